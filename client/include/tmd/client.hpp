@@ -1,0 +1,119 @@
+// tmd/client.hpp: commits one transaction on several databases, or on none.
+//
+//   tmd::Client client("/run/tmd/tmd.sock");
+//   tmd::Transaction tx = client.begin();
+//   tx.enlist("orders", pg);   // needs tmd/postgres.hpp
+//   tx.enlist("stock", my);    // needs tmd/mysql.hpp
+//   /* ordinary SQL on pg and my */
+//   tx.commit();
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tmd/connection.hpp>
+#include <tmd/errors.hpp>
+#include <tmd/outcome.hpp>
+
+namespace tmd {
+
+namespace client {
+class SessionPool;
+class Work;
+}  // namespace client
+
+struct ClientOptions {
+  // Shown to operators. The default is the program's name.
+  std::string application;
+
+  // How long begin() and outcome() wait for a daemon that is not there, as during a restart.
+  std::chrono::milliseconds connect_timeout = std::chrono::seconds(2);
+};
+
+struct TransactionOptions {
+  // From begin() to the decision, at most a day. Then the daemon rolls the transaction back and
+  // ends the connections that are still in it.
+  std::chrono::milliseconds timeout = std::chrono::seconds(60);
+
+  Isolation isolation = Isolation::Default;
+  bool read_only = false;
+
+  // How long commit() waits for a decision, and then again for a database that is down.
+  std::chrono::milliseconds patience = std::chrono::seconds(10);
+};
+
+// Overrides the transaction's options for one branch.
+struct BranchOptions {
+  std::optional<Isolation> isolation;
+  std::optional<bool> read_only;
+};
+
+struct Receipt {
+  std::string id;
+
+  // Resources where the work is not known to be visible yet. The daemon finishes them.
+  std::vector<std::string> pending;
+};
+
+// Belongs to one thread at a time. Enlisted connections stay the application's, and must outlive
+// the transaction. Once it has ended, each is either idle or visibly broken.
+class Transaction {
+ public:
+  Transaction(Transaction&&) noexcept;
+  Transaction& operator=(Transaction&&) noexcept;
+  ~Transaction();  // rolls back, unless it has ended
+
+  const std::string& id() const noexcept { return id_; }
+
+  // Starts a branch on a connection that is not in a transaction. Throws UsageError, which changes
+  // nothing, or RolledBack, which ends the transaction.
+  template <class Handle>
+  void enlist(std::string_view resource, Handle* handle, const BranchOptions& options = {}) {
+    enlist(resource, handle ? Driver<Handle>::borrow(handle) : nullptr, options);
+  }
+  void enlist(std::string_view resource, std::unique_ptr<Connection> connection,
+              const BranchOptions& options = {});
+
+  // Throws RolledBack, OutcomeUnknown or HeuristicMixed.
+  Receipt commit();
+
+  // Does nothing if the transaction is already rolled back.
+  void rollback();
+
+ private:
+  friend class Client;
+  explicit Transaction(std::unique_ptr<client::Work> work);
+  client::Work& work();
+
+  std::string id_;
+  std::unique_ptr<client::Work> work_;
+};
+
+// Shareable between threads, and cheap to copy. It connects when needed, and again after a restart
+// of the daemon.
+class Client {
+ public:
+  explicit Client(std::string socket, ClientOptions options = {});
+
+  // Throws Unavailable.
+  Transaction begin(const TransactionOptions& options = {}) const;
+
+  // Begins a transaction, calls `body` and commits. After a deadlock, a serialization failure or
+  // another retryable rollback it starts over, whether `body` threw or not, `attempts` times in all.
+  // `body` enlists its connections each time, and does not end the transaction.
+  Receipt run(const std::function<void(Transaction&)>& body, const TransactionOptions& options = {},
+              int attempts = 10) const;
+
+  // What became of a transaction. Throws Unavailable.
+  Outcome outcome(std::string_view id) const;
+
+ private:
+  std::shared_ptr<client::SessionPool> sessions_;
+};
+
+}  // namespace tmd

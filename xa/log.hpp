@@ -1,0 +1,81 @@
+// xa/log.hpp: the decision log, as the protocol needs it from any backend.
+//
+// Invariant: a write that returned is durable, and one that threw may or may not be, as a whole.
+// Writing the same batch again is harmless, and is how the doubt is removed.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "xa/problem.hpp"
+#include "xa/states.hpp"
+
+namespace tmd::xa {
+
+class LogError : public Problem {
+  using Problem::Problem;
+};
+
+struct Decision {
+  TxId id;
+  Resolution resolution = Resolution::Abort;  // a commit never changes once it is granted
+  std::string reason;
+  std::string client;
+  std::vector<Branch> branches;
+  std::optional<Time> finished;  // when the last branch was settled, if none is damaged
+
+  friend bool operator==(const Decision&, const Decision&) = default;
+};
+
+// One run of a daemon on a log, and how far the log got in it.
+struct Incarnation {
+  std::uint32_t number = 0;
+  std::uint64_t token = 0;  // random: tells apart two copies of a log that reach the same number
+  std::uint64_t position = 0;
+
+  friend bool operator==(const Incarnation&, const Incarnation&) = default;
+};
+
+struct LogState {
+  LogId id = 0;
+  std::vector<Incarnation> lineage;  // oldest first; the last one is new
+  Time horizon;                      // the highest begin time of any deleted decision
+  std::map<std::string, std::string> databases;  // the identity of each resource's database
+  std::string distrust;                          // why this log is known to be incomplete, if it is
+  std::vector<Decision> unfinished;
+};
+
+struct LogBatch {
+  std::vector<Decision> decisions;  // in order; each replaces what is stored under its id
+  std::map<std::string, std::string> databases;
+  std::optional<std::uint64_t> position;  // of the current incarnation
+  std::optional<std::string> distrust;
+};
+
+struct Lookup {
+  std::vector<Decision> found;
+  Time horizon;  // read together with them
+};
+
+// Blocking, and used by one thread at a time. Every call may throw LogError.
+class Log {
+ public:
+  virtual ~Log() = default;
+
+  // Durably starts a new incarnation, and only then reads the log.
+  virtual LogState start() = 0;
+
+  virtual void write(const LogBatch& batch) = 0;
+
+  virtual Lookup find(std::span<const TxId> ids) = 0;
+
+  // Deletes a bounded number of decisions that both began and finished before `cutoff`, and raises
+  // the horizon in the same write. Returns whether more may be left.
+  virtual bool prune(Time cutoff) = 0;
+};
+
+}  // namespace tmd::xa

@@ -1,0 +1,121 @@
+// xa/resource.hpp: one database, as the daemon reaches it over a connection of its own.
+//
+// Invariant: a call returns only what the database really said, and throws if it could not ask.
+// Silence is never an empty list, and nothing reconnects behind the caller's back: a new connection
+// may lead to another database.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <tmd/connection.hpp>
+
+#include "xa/log.hpp"
+
+namespace tmd::xa {
+
+class ResourceError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// What clients need to know about a resource.
+struct ResourceInfo {
+  std::string name;
+  Dialect dialect = Dialect::PostgreSQL;
+  std::string schema;  // holds tmd's tables; empty if the resource does without them
+
+  bool has_tables() const { return !schema.empty(); }
+
+  friend bool operator==(const ResourceInfo&, const ResourceInfo&) = default;
+};
+
+// What the daemon needs to reach it.
+struct ResourceConfig {
+  ResourceInfo info;
+  std::string url;
+  std::optional<std::string> password;  // overrides the URL's
+};
+
+// Each is a sentence for people, or empty if all is well.
+struct Fitness {
+  std::string unusable;  // no branch can be finished here: a standby, or a missing grant
+  std::string unsafe;    // a setting or version voids durability, so no new work may start
+};
+
+// The row that ties a database to a log.
+struct Identity {
+  std::string database;
+  Incarnation stamp;  // the log had got at least this far
+
+  friend bool operator==(const Identity&, const Identity&) = default;
+};
+
+struct PreparedBranch {
+  std::string name;            // as the database's own SQL would spell it
+  std::optional<BranchId> id;  // if some tmd named it
+};
+
+enum class Witness { Present, Absent, Locked };
+
+using Branches = std::span<const BranchId>;
+
+// Blocking with a bounded wait, and used by one thread at a time.
+class Resource {
+ public:
+  virtual ~Resource() = default;
+
+  virtual void open() = 0;
+  virtual void close() = 0;
+  virtual bool is_open() const = 0;
+
+  virtual Fitness inspect() = 0;
+
+  // Why the daemon could not finish this live branch, which runs as `account`; empty if it could.
+  virtual std::string vouch(const BranchId& branch, const std::string& account) = 0;
+
+  // Takes or keeps the lock that a daemon holds for as long as it is connected.
+  virtual bool lock(LogId log) = 0;
+
+  virtual std::vector<PreparedBranch> prepared() = 0;
+
+  // Those that a live connection still has, so that it may yet prepare or finish them.
+  virtual std::set<BranchId> held(Branches branches) = 0;
+
+  // Ends the connection that holds the branch, if one still does. Returns why not, or nothing.
+  virtual std::string evict(const BranchId& branch) = 0;
+
+  // Whether the server is proven to have let go of all connections that were gone before the call.
+  // Until it has, finishing their branches can answer OK and do nothing.
+  virtual bool teardown_complete() = 0;
+
+  // Commits or rolls back a prepared branch. Returns why not, or nothing, which is no proof.
+  virtual std::string finish(const BranchId& branch, Resolution resolution) = 0;
+
+  // The rest needs tmd's tables.
+
+  // Why the tables cannot be used, with the SQL that mends it; empty if they can.
+  virtual std::string check_tables(bool create) = 0;
+
+  virtual std::optional<Identity> identity(LogId log) = 0;
+  virtual void set_identity(LogId log, const Identity& identity) = 0;
+
+  // Those whose witness is visible. Takes no locks.
+  virtual std::set<BranchId> witnessed(Branches branches) = 0;
+
+  // For branches that no connection holds. Absent proves that the branch was rolled back.
+  virtual std::vector<Witness> probe(Branches branches) = 0;
+
+  virtual std::vector<BranchId> witnesses_of(std::span<const TxId> transactions) = 0;
+
+  // Up to `limit` witnesses whose names sort between the two, in order.
+  virtual std::vector<BranchId> witnesses_between(const std::string& after,
+                                                  const std::string& before, std::size_t limit) = 0;
+
+  virtual void delete_witnesses(Branches branches) = 0;
+};
+
+}  // namespace tmd::xa
