@@ -1,0 +1,55 @@
+// client/session.hpp: one conversation with the daemon, and the ids that it may issue.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <sys/types.h>
+
+#include "client/channel.hpp"
+#include "xa/messages.hpp"
+
+namespace tmd::client {
+
+// The deadline `duration` from now.
+Deadline after(xa::Duration duration);
+
+class Session {
+ public:
+  // Keeps trying for `wait`; once, if that is zero. Throws Unavailable.
+  Session(const std::string& socket, const std::string& application, xa::Duration wait);
+
+  const xa::Welcome& welcome() const { return welcome_; }
+
+  // The daemon's clock. It may lag, and never leads.
+  xa::Time now() const;
+  Deadline deadline(xa::Time time) const;
+
+  xa::TxId next_id();
+
+  // False proves that the daemon will never see the request.
+  bool tell(const xa::Request& request);
+
+  // The next answer. Without one by the deadline, the session is closed.
+  std::optional<xa::Response> hear(Deadline deadline);
+
+  // For messages that xa/messages.hpp does not cover.
+  Channel& channel() { return channel_; }
+
+  // Whether another transaction may begin on it.
+  bool reusable() const;
+
+  // False in a child of the process that opened it.
+  bool ours() const;
+
+ private:
+  Channel channel_;
+  xa::Welcome welcome_;
+  std::chrono::steady_clock::time_point welcomed_;
+  pid_t process_;
+  std::uint32_t sequence_ = 0;
+  bool dismissed_ = false;
+};
+
+}  // namespace tmd::client

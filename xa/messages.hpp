@@ -1,0 +1,93 @@
+// xa/messages.hpp: the protocol's messages as plain values. xa/tmd.proto documents each.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "xa/resource.hpp"
+#include "xa/states.hpp"
+
+namespace tmd::xa {
+
+inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr Duration kMaxTimeout = std::chrono::hours(24);
+
+// Of an application's name or a reason, in bytes. The daemon keeps no more.
+inline constexpr std::size_t kMaxText = 1000;
+
+struct Hello {
+  std::uint32_t version = kProtocolVersion;
+  std::string application;
+};
+
+struct Begin {
+  std::uint32_t sequence = 0;
+  Time begun;
+  Duration timeout{};
+};
+
+struct Check {
+  std::string resource;
+  std::optional<BranchNumber> branch;
+  std::string account;
+};
+
+struct Enlisted {
+  std::string resource;
+  bool read_only = false;
+};
+
+struct Commit {};
+
+struct Release {
+  Outcome outcome = Outcome::Unknown;
+  std::string reason;
+  std::vector<BranchNumber> unfinished;
+};
+
+struct Inquire {
+  std::string id;
+};
+
+struct StatusRequest {};
+struct ListRequest {};
+
+using Request = std::variant<Hello, Begin, Check, Enlisted, Commit, Release, Inquire, StatusRequest,
+                             ListRequest>;
+
+struct Welcome {
+  LogId log = 0;
+  std::uint32_t incarnation = 0;
+  SessionId session = 0;
+  Time now;
+  std::vector<ResourceInfo> resources;
+};
+
+struct Checked {
+  std::string refusal;
+};
+
+struct Failure {
+  std::string message;
+};
+
+struct Goodbye {};
+
+using Response = std::variant<Welcome, Checked, Report, Failure, Goodbye>;
+
+// A peer sent something that the protocol does not allow. Its session ends.
+class ProtocolError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// For std::visit with one lambda for each kind of message.
+template <class... Cases>
+struct Match : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Match(Cases...) -> Match<Cases...>;
+
+}  // namespace tmd::xa
