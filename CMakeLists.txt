@@ -26,6 +26,25 @@ tmd_public_headers(xa xa/include)
 tmd_message_schema(xa xa/tmd.proto)
 target_link_libraries(tmd_xa PRIVATE fmt::fmt protobuf::libprotobuf)
 
+# The decision log.
+tmd_library(journal journal/*.cpp)
+tmd_message_schema(journal journal/branches.proto)
+target_link_libraries(tmd_journal PUBLIC tmd::xa
+  PRIVATE fmt::fmt protobuf::libprotobuf SQLite::SQLite3)
+
+# The daemon's side of each kind of database.
+tmd_library(postgres_resource adapters/postgres/url.cpp)
+target_link_libraries(tmd_postgres_resource PUBLIC tmd::xa PRIVATE fmt::fmt PkgConfig::libpq)
+tmd_library(mysql_resource adapters/mysql/url.cpp)
+target_link_libraries(tmd_mysql_resource PUBLIC tmd::xa PRIVATE fmt::fmt PkgConfig::liburiparser)
+
+# The daemon.
+file(GLOB daemon_sources CONFIGURE_DEPENDS tmd/*.cpp)
+list(FILTER daemon_sources EXCLUDE REGEX "/main\\.cpp$")
+tmd_library(daemon ${daemon_sources})
+target_link_libraries(tmd_daemon PUBLIC tmd::xa tmd::journal tmd::postgres_resource tmd::mysql_resource
+  PRIVATE fmt::fmt tomlplusplus::tomlplusplus)
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,95 @@
+#include "adapters/mysql/url.hpp"
+
+#include <charconv>
+#include <memory>
+
+#include <fmt/core.h>
+#include <uriparser/Uri.h>
+
+#include "xa/problem.hpp"
+
+namespace tmd::mysql {
+namespace {
+
+[[noreturn]] void refuse(std::string_view cause) {
+  throw xa::Problem(fmt::format("invalid MySQL URL: {}", cause), "",
+                    "The form is mysql://USER:PASSWORD@HOST:PORT/DATABASE?socket=PATH.\n"
+                    "Percent-encode special characters within a part, such as %40 for \"@\".");
+}
+
+std::string_view view(const UriTextRangeA& range) { return {range.first, range.afterLast}; }
+
+std::string decode(std::string_view encoded) {
+  std::string text(encoded);
+  text.resize(uriUnescapeInPlaceA(text.data()) - text.data());
+  return text;
+}
+
+void read_user(std::string_view user_info, Endpoint& endpoint) {
+  const std::size_t colon = user_info.find(':');
+  endpoint.user = decode(user_info.substr(0, colon));
+  if (colon != std::string_view::npos) endpoint.password = decode(user_info.substr(colon + 1));
+}
+
+void read_port(std::string_view digits, Endpoint& endpoint) {
+  if (digits.empty()) return;
+  const auto error =
+      std::from_chars(digits.data(), digits.data() + digits.size(), endpoint.port).ec;
+  if (error != std::errc() || endpoint.port == 0) refuse("the port is not between 1 and 65535");
+}
+
+void read_parameters(const UriTextRangeA& query, Endpoint& endpoint) {
+  if (view(query).empty()) return;
+  UriQueryListA* list = nullptr;
+  if (uriDissectQueryMallocExA(&list, nullptr, query.first, query.afterLast, URI_FALSE,
+                               URI_BR_DONT_TOUCH) != URI_SUCCESS) {
+    refuse("its parameters are malformed");
+  }
+  const std::unique_ptr<UriQueryListA, decltype(&uriFreeQueryListA)> owner(list, uriFreeQueryListA);
+  for (const UriQueryListA* item = list; item != nullptr; item = item->next) {
+    if (std::string_view(item->key) != "socket") {
+      refuse(fmt::format("unknown parameter \"{}\"", item->key));
+    }
+    if (!endpoint.socket.empty()) refuse("parameter \"socket\" is given twice");
+    if (item->value == nullptr || item->value[0] != '/') {
+      refuse("parameter \"socket\" needs an absolute path");
+    }
+    endpoint.socket = item->value;
+  }
+}
+
+}  // namespace
+
+bool is_url(std::string_view text) {
+  return text.starts_with("mysql://") || text.starts_with("mariadb://");
+}
+
+Endpoint parse_url(std::string_view url) {
+  if (!is_url(url)) refuse("it does not start with mysql:// or mariadb://");
+  if (url.find("%00") != std::string_view::npos) refuse("it contains %00");
+
+  UriUriA uri;
+  const char* stop = url.data();
+  if (uriParseSingleUriExA(&uri, url.data(), url.data() + url.size(), &stop) != URI_SUCCESS) {
+    refuse(fmt::format("syntax error at character {}", stop - url.data() + 1));
+  }
+  const std::unique_ptr<UriUriA, decltype(&uriFreeUriMembersA)> owner(&uri, uriFreeUriMembersA);
+
+  // A "/", "?" or "#" in a password ends the host early, and the rest of it lands in other parts.
+  const std::size_t last_at = url.rfind('@');
+  if (last_at != std::string_view::npos && url.data() + last_at != uri.userInfo.afterLast) {
+    refuse("there is an \"@\" behind the host");
+  }
+  if (uri.fragment.first != nullptr) refuse("it contains \"#\"");
+  if (uri.pathHead != uri.pathTail) refuse("there is a \"/\" behind the database");
+
+  Endpoint endpoint;
+  read_user(view(uri.userInfo), endpoint);
+  if (!view(uri.hostText).empty()) endpoint.host = decode(view(uri.hostText));
+  read_port(view(uri.portText), endpoint);
+  if (uri.pathHead != nullptr) endpoint.database = decode(view(uri.pathHead->text));
+  read_parameters(uri.query, endpoint);
+  return endpoint;
+}
+
+}  // namespace tmd::mysql

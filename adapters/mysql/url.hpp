@@ -1,0 +1,30 @@
+// adapters/mysql/url.hpp: mysql://USER:PASSWORD@HOST:PORT/DATABASE?socket=PATH, taken apart.
+//
+// Invariant: no error shows a password, or a piece of one that was not percent-encoded.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tmd::mysql {
+
+struct Endpoint {
+  std::string host = "localhost";  // an IPv6 address has no brackets
+  std::uint16_t port = 3306;
+  std::string socket;  // if not empty, used in place of host and port
+  std::string user;
+  std::optional<std::string> password;
+  std::string database;
+
+  friend bool operator==(const Endpoint&, const Endpoint&) = default;
+};
+
+// Whether it starts with mysql:// or mariadb://.
+bool is_url(std::string_view text);
+
+// Every part is optional. Throws xa::Problem.
+Endpoint parse_url(std::string_view url);
+
+}  // namespace tmd::mysql

@@ -1,0 +1,121 @@
+#include "journal/log_file.hpp"
+
+#include <limits>
+#include <random>
+
+#include <fmt/core.h>
+
+namespace tmd::journal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kApplicationId = 0x746d644c;  // "tmdL"
+
+// The comments are stored too, for whoever opens the file with the sqlite3 shell.
+constexpr const char* kTables = R"sql(
+CREATE TABLE log (
+  id       INTEGER NOT NULL,
+  horizon  INTEGER NOT NULL DEFAULT 0,  -- the highest begin time of any deleted decision
+  distrust TEXT NOT NULL DEFAULT ''     -- why this log is known to be incomplete
+);
+CREATE TABLE incarnations (
+  number   INTEGER PRIMARY KEY,
+  token    INTEGER NOT NULL,
+  position INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE databases (
+  resource TEXT PRIMARY KEY,
+  identity TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE decisions (
+  id         TEXT PRIMARY KEY,
+  resolution TEXT NOT NULL,     -- 'commit' or 'abort'
+  begun      INTEGER NOT NULL,  -- milliseconds since 1970
+  finished   INTEGER,           -- NULL while a branch is unsettled or damaged
+  reason     TEXT NOT NULL,
+  client     TEXT NOT NULL,
+  branches   BLOB NOT NULL      -- a protobuf message, tmd.stored.Branches
+) WITHOUT ROWID;
+CREATE INDEX decisions_by_age ON decisions (
+  max(begun, finished)  -- NULL if unfinished; then the others, in the order that they expire
+);
+)sql";
+
+// The size limit shrinks a write-ahead log that a long read from outside has made grow.
+constexpr const char* kSettings = R"sql(
+PRAGMA synchronous = FULL;
+PRAGMA secure_delete = OFF;
+PRAGMA wal_autocheckpoint = 1000;
+PRAGMA journal_size_limit = 8388608;
+)sql";
+
+fs::path with_suffix(fs::path file, const char* suffix) { return file += suffix; }
+
+void create(const fs::path& file) {
+  const fs::path orphan = with_suffix(file, "-wal");
+  if (fs::exists(orphan)) {
+    throw xa::LogError(fmt::format("decision log \"{}\" is missing", file.string()),
+                       fmt::format("Its write-ahead log \"{}\" is still there.", orphan.string()),
+                       "Put the file back, or use an empty data_dir to start a new log.");
+  }
+  const fs::path draft = with_suffix(file, ".new");
+  fs::remove(draft);
+  {
+    Sqlite database(draft, Sqlite::Mode::Create);
+    fs::permissions(draft, fs::perms::owner_read | fs::perms::owner_write);
+    database.run_script(kSettings);
+    database.run("PRAGMA journal_mode = MEMORY");
+    database.transact([&] {
+      database.run_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
+                                      kApplicationId, kFormatVersion, kTables));
+      database.run("INSERT INTO log (id) VALUES (?)", {random_number()});
+    });
+  }
+  fs::rename(draft, file);
+}
+
+void check_format(Sqlite& database, const fs::path& file) {
+  if (database.integer("PRAGMA application_id") != kApplicationId) {
+    throw xa::LogError(fmt::format("\"{}\" is not a tmd decision log", file.string()),
+                       "It is another program's SQLite database.", "Check data_dir.");
+  }
+  if (const std::int64_t version = database.integer("PRAGMA user_version");
+      version != kFormatVersion) {
+    throw xa::LogError(
+        fmt::format("decision log \"{}\" has format version {}", file.string(), version),
+        fmt::format("This tmd reads version {}.", kFormatVersion),
+        "Run the release of tmd that wrote the log, or a later one.");
+  }
+}
+
+}  // namespace
+
+Sqlite open_log_file(const DataDirectory& directory) {
+  const fs::path file = directory.path() / kLogFileName;
+  try {
+    if (!fs::exists(fs::symlink_status(file))) create(file);
+    // SQLite would take it for a new database, and delete its write-ahead log.
+    if (fs::file_size(file) == 0) {
+      throw xa::LogError(fmt::format("decision log \"{}\" is damaged", file.string()),
+                         "The file is empty.", "Use an empty data_dir to start a new log.");
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw xa::LogError(fmt::format("could not open decision log \"{}\": {}", file.string(),
+                                   error.code().message()));
+  }
+  directory.sync();
+
+  Sqlite database(file, Sqlite::Mode::Existing);
+  check_format(database, file);
+  database.run_script(kSettings);
+  database.run("PRAGMA journal_mode = WAL");
+  return database;
+}
+
+std::int64_t random_number() {
+  std::random_device source;
+  return std::uniform_int_distribution(std::numeric_limits<std::int64_t>::min())(source);
+}
+
+}  // namespace tmd::journal

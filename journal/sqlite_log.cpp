@@ -1,0 +1,124 @@
+#include "journal/sqlite_log.hpp"
+
+#include <fmt/core.h>
+
+#include "journal/branches.hpp"
+#include "journal/log_file.hpp"
+
+namespace tmd::journal {
+namespace {
+
+// Few enough that a commit waiting behind a prune hardly notices.
+constexpr std::int64_t kPruneBatch = 1000;
+
+constexpr std::string_view kCommit = "commit";
+constexpr std::string_view kAbort = "abort";
+
+// The columns of the table `decisions`.
+enum Column { kId, kResolution, kBegun, kFinished, kReason, kClient, kBranches };
+
+std::int64_t to_stored(xa::Time time) { return time.time_since_epoch().count(); }
+xa::Time to_time(std::int64_t stored) { return xa::Time(xa::Duration(stored)); }
+
+}  // namespace
+
+SqliteLog::SqliteLog(const std::filesystem::path& data_dir)
+    : directory_(data_dir), database_(open_log_file(directory_)) {}
+
+xa::LogState SqliteLog::start() {
+  xa::LogState state;
+  state.id = database_.integer("SELECT id FROM log");  // a read opens the WAL
+  database_.checkpoint();
+  database_.transact(
+      [&] { database_.run("INSERT INTO incarnations (token) VALUES (?)", {random_number()}); });
+  directory_.sync();  // SQLite syncs the WAL's name too, but ignores a failure
+
+  state.horizon = horizon();
+  database_.run("SELECT distrust FROM log", {},
+                [&](const Row& row) { state.distrust = row.bytes(0); });
+  database_.run("SELECT number, token, position FROM incarnations ORDER BY number", {},
+                [&](const Row& row) {
+                  state.lineage.push_back({.number = static_cast<std::uint32_t>(row.integer(0)),
+                                           .token = static_cast<std::uint64_t>(row.integer(1)),
+                                           .position = static_cast<std::uint64_t>(row.integer(2))});
+                });
+  database_.run("SELECT resource, identity FROM databases", {},
+                [&](const Row& row) { state.databases[row.bytes(0)] = row.bytes(1); });
+  database_.run(
+      "SELECT * FROM decisions INDEXED BY decisions_by_age"
+      " WHERE max(begun, finished) IS NULL ORDER BY id",
+      {}, [&](const Row& row) { state.unfinished.push_back(load(row)); });
+  return state;
+}
+
+void SqliteLog::write(const xa::LogBatch& batch) {
+  database_.transact([&] {
+    for (const xa::Decision& decision : batch.decisions) store(decision);
+    for (const auto& [resource, identity] : batch.databases) {
+      database_.run("REPLACE INTO databases VALUES (?, ?)", {resource, identity});
+    }
+    if (batch.position) {
+      database_.run(
+          "UPDATE incarnations SET position = ?"
+          " WHERE number = (SELECT max(number) FROM incarnations)",
+          {static_cast<std::int64_t>(*batch.position)});
+    }
+    if (batch.distrust) database_.run("UPDATE log SET distrust = ?", {*batch.distrust});
+  });
+}
+
+// Nobody else writes, so these reads see one state without a transaction around them.
+xa::Lookup SqliteLog::find(std::span<const xa::TxId> ids) {
+  xa::Lookup lookup;
+  for (const xa::TxId& id : ids) {
+    database_.run("SELECT * FROM decisions WHERE id = ?", {id.str()},
+                  [&](const Row& row) { lookup.found.push_back(load(row)); });
+  }
+  lookup.horizon = horizon();
+  return lookup;
+}
+
+bool SqliteLog::prune(xa::Time cutoff) {
+  std::int64_t deleted = 0;
+  database_.transact([&] {
+    std::int64_t latest = 0;
+    database_.run(
+        "DELETE FROM decisions WHERE id IN (SELECT id FROM decisions INDEXED BY decisions_by_age"
+        " WHERE max(begun, finished) < ? LIMIT ?) RETURNING begun",
+        {to_stored(cutoff), kPruneBatch}, [&](const Row& row) {
+          latest = std::max(latest, row.integer(0));
+          ++deleted;
+        });
+    database_.run("UPDATE log SET horizon = ?1 WHERE horizon < ?1", {latest});
+  });
+  return deleted == kPruneBatch;
+}
+
+void SqliteLog::store(const xa::Decision& decision) {
+  database_.run(
+      "REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)",
+      {decision.id.str(), decision.resolution == xa::Resolution::Commit ? kCommit : kAbort,
+       to_stored(decision.id.begun), decision.finished ? to_stored(*decision.finished) : Value(),
+       decision.reason, decision.client, Blob{encode_branches(decision.branches)}});
+}
+
+xa::Decision SqliteLog::load(const Row& row) const {
+  const std::optional<xa::TxId> id = xa::TxId::parse(row.bytes(kId));
+  const std::string resolution = row.bytes(kResolution);
+  std::optional<std::vector<xa::Branch>> branches = decode_branches(row.bytes(kBranches));
+  if (!id || !branches || (resolution != kCommit && resolution != kAbort)) {
+    throw database_.damaged(fmt::format("The decision on \"{}\" is unreadable.", row.bytes(kId)));
+  }
+  xa::Decision decision{
+      .id = *id,
+      .resolution = resolution == kCommit ? xa::Resolution::Commit : xa::Resolution::Abort,
+      .reason = row.bytes(kReason),
+      .client = row.bytes(kClient),
+      .branches = std::move(*branches)};
+  if (!row.is_null(kFinished)) decision.finished = to_time(row.integer(kFinished));
+  return decision;
+}
+
+xa::Time SqliteLog::horizon() { return to_time(database_.integer("SELECT horizon FROM log")); }
+
+}  // namespace tmd::journal
