@@ -24,7 +24,8 @@ void append_digits(std::string& text, std::uint64_t value, std::size_t width = 0
 template <class Number>
 bool take(std::string_view& text, char separator, Number& value, int base = kBase) {
   if (!text.starts_with(separator)) return false;
-  const auto [end, error] = std::from_chars(text.data() + 1, text.data() + text.size(), value, base);
+  const auto [end, error] =
+      std::from_chars(text.data() + 1, text.data() + text.size(), value, base);
   text.remove_prefix(end - text.data());
   return error == std::errc();
 }

@@ -42,8 +42,8 @@ struct Incarnation {
 
 struct LogState {
   LogId id = 0;
-  std::vector<Incarnation> lineage;  // oldest first; the last one is new
-  Time horizon;                      // the highest begin time of any deleted decision
+  std::vector<Incarnation> lineage;              // oldest first; the last one is new
+  Time horizon;                                  // the highest begin time of any deleted decision
   std::map<std::string, std::string> databases;  // the identity of each resource's database
   std::string distrust;                          // why this log is known to be incomplete, if it is
   std::vector<Decision> unfinished;

@@ -52,7 +52,6 @@ struct Report {
   std::string id;
   Outcome outcome = Outcome::Unknown;
   std::string reason;
-  bool retryable = false;
   std::string client;
   std::vector<Branch> branches;
 

@@ -1,0 +1,52 @@
+// xa/actions.hpp: everything that the daemon's half of the protocol asks the world to do.
+#pragma once
+
+#include <string>
+
+#include "xa/log.hpp"
+#include "xa/states.hpp"
+
+namespace tmd::xa {
+
+// Bring one branch to an end, and say how it really ended.
+struct Order {
+  BranchId branch;
+  Resolution resolution = Resolution::Abort;
+  bool witnessed = false;
+  Time due;
+  Time evict_at;  // until then, a connection that holds the branch may finish it itself
+};
+
+// How a branch really ended, whatever was ordered.
+enum class Finding {
+  Committed,
+  RolledBack,
+  Vanished,  // gone, without a witness to tell
+};
+
+enum class Haste {
+  Now,
+  Soon,  // nothing waits for it, so it may share a later write's sync
+};
+
+enum class Severity { Info, Warning, Error };
+
+// No action calls back into the protocol before it returns.
+class Actions {
+ public:
+  virtual ~Actions() = default;
+
+  virtual void answer(SessionId session, const Report& report) = 0;
+
+  // Each record leads to one Coordinator::recorded(), in order, once it is durable.
+  virtual void record(const Decision& decision, Haste haste) = 0;
+
+  // Leads to Coordinator::settled(). A second order for a branch can only hasten the first.
+  virtual void settle(const Order& order) = 0;
+
+  virtual void prune_witness(const BranchId& branch) = 0;
+
+  virtual void say(Severity severity, const std::string& text) = 0;
+};
+
+}  // namespace tmd::xa

@@ -1,0 +1,80 @@
+// xa/branch_sql.hpp: what a client says to one kind of database, and what the replies mean.
+// An implementation only builds and reads text, so it serves every driver and needs no server.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <tmd/connection.hpp>
+
+#include "xa/ids.hpp"
+
+namespace tmd::xa {
+
+enum class Operation {
+  Prepare,
+  CommitOnePhase,
+  CommitPrepared,
+  Rollback,  // of a branch that is not prepared
+  RollbackPrepared,
+  Abandon,  // leave a prepared branch to the daemon
+};
+
+struct Reply {
+  enum class Status {
+    Done,
+    Refused,  // the server answered: this operation did not happen, and will not
+    Lost,     // no telling: it may have happened, or may yet
+  };
+
+  Status status = Status::Lost;
+  std::optional<DatabaseError> error;
+  bool conflict = false;  // the branch lost to another transaction, so a rerun may succeed
+  std::string remark;     // says more than the error does, or stands in for it
+};
+
+struct BranchSpec {
+  BranchId id;
+  std::string schema;  // of the witness table; empty for no witness
+  Isolation isolation = Isolation::Default;
+  bool read_only = false;
+};
+
+struct Started {
+  Reply reply;
+  bool untouched = false;   // refused because the connection is in a transaction of its own
+  std::string fingerprint;  // changes whenever the daemon should check the connection again
+  std::string account;
+};
+
+struct Script {
+  std::vector<std::string> statements;
+  bool stops_at_error = true;  // heeded by drivers that run one statement at a time
+};
+
+class BranchSql {
+ public:
+  virtual ~BranchSql() = default;
+
+  virtual Script start(const BranchSpec& branch) const = 0;
+  virtual Started read_start(const BranchSpec& branch, std::span<const Result> results) const = 0;
+
+  virtual Script script(Operation operation, const BranchSpec& branch) const = 0;
+
+  // `earlier` is the last error that the application's own statements met.
+  virtual Reply read(Operation operation, std::span<const Result> results,
+                     const std::optional<DatabaseError>& earlier) const = 0;
+};
+
+// "message (SQLSTATE 23505)", or with the error number on MySQL.
+std::string describe(const DatabaseError& error);
+
+// "SERIALIZABLE" and so on, as both dialects spell it. Empty for the default.
+std::string_view sql_name(Isolation isolation);
+
+// `text` between two `mark`s, with each one inside it doubled.
+std::string enclose(std::string_view text, char mark);
+
+}  // namespace tmd::xa

@@ -1,0 +1,201 @@
+#include "xa/coordinator.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cassert>
+#include <limits>
+#include <utility>
+
+namespace tmd::xa {
+namespace {
+
+// A client's copy of the daemon's clock may run this far ahead.
+constexpr Duration kMaxClockLead = std::chrono::minutes(1);
+
+}  // namespace
+
+Coordinator::Coordinator(Actions& actions, LogId log, std::uint32_t incarnation,
+                         std::vector<ResourceInfo> resources)
+    : court_{actions}, log_(log), incarnation_(incarnation), resources_(std::move(resources)) {}
+
+template <class Event>
+void Coordinator::deliver(const TxId& id, Event event) {
+  const auto entry = live_.find(id);
+  if (entry == live_.end()) return;
+  event(entry->second);
+  alarm_ = std::min(alarm_, entry->second.alarm());
+  if (entry->second.disposable()) live_.erase(entry);
+}
+
+Welcome Coordinator::open_session(std::string client, Time now) {
+  if (last_session_ == std::numeric_limits<SessionId>::max()) {
+    throw ProtocolError("tmd has used up its session numbers, and needs a restart");
+  }
+  sessions_.emplace(++last_session_, Session{std::move(client)});
+  return {log_, incarnation_, last_session_, now, resources_};
+}
+
+void Coordinator::begin(SessionId session, const Begin& begin, Time now) {
+  Session& owner = sessions_.at(session);
+  if (owner.current) throw ProtocolError("a transaction began before the last was released");
+  if (begin.sequence <= owner.sequence) throw ProtocolError("a sequence number was used again");
+  if (begin.begun < Time{} || begin.begun > now + kMaxClockLead) {
+    throw ProtocolError("a begin time is not by the daemon's clock");
+  }
+  if (begin.timeout <= Duration::zero() || begin.timeout > kMaxTimeout) {
+    throw ProtocolError("a timeout is not between a millisecond and a day");
+  }
+  const TxId id{log_, begin.begun, incarnation_, session, begin.sequence};
+  const Time deadline = now + begin.timeout;
+  if (!live_.try_emplace(id, court_, id, owner.client, deadline, id.begun >= evidence_from_)
+           .second) {
+    throw ProtocolError("a transaction id was used again");
+  }
+  owner.sequence = begin.sequence;
+  owner.current = id;
+  alarm_ = std::min(alarm_, deadline);
+}
+
+void Coordinator::enlisted(SessionId session, const Enlisted& enlisted, Time now) {
+  if (!std::ranges::count(resources_, enlisted.resource, &ResourceInfo::name)) {
+    throw ProtocolError(fmt::format("there is no resource \"{}\"", enlisted.resource));
+  }
+  deliver(require_current(session), [&](Arbiter& tx) {
+    tx.enlisted(branch_on(enlisted.resource, !enlisted.read_only), now);
+  });
+}
+
+void Coordinator::commit(SessionId session, std::string objection, Time now) {
+  deliver(require_current(session), [&](Arbiter& tx) {
+    for (const auto& [resource, text] : objections_) {
+      if (tx.writes_to(resource)) objection = text;
+    }
+    tx.asked(objection, now);
+  });
+}
+
+void Coordinator::release(SessionId session, const Release& release, Time now) {
+  deliver(require_current(session), [&](Arbiter& tx) { tx.released(release, now); });
+  sessions_.at(session).current.reset();
+}
+
+void Coordinator::close_session(SessionId session, Time now) {
+  if (const std::optional<TxId> id = current(session)) {
+    deliver(*id, [&](Arbiter& tx) { tx.client_lost(now); });
+  }
+  sessions_.erase(session);
+}
+
+std::optional<TxId> Coordinator::current(SessionId session) const {
+  const auto entry = sessions_.find(session);
+  return entry == sessions_.end() ? std::nullopt : entry->second.current;
+}
+
+void Coordinator::wake(Time now) {
+  if (now < alarm_) return;
+  alarm_ = kNever;
+  for (const auto& [number, session] : sessions_) {
+    if (session.current) deliver(*session.current, [&](Arbiter& tx) { tx.wake(now); });
+  }
+}
+
+void Coordinator::recorded(const TxId& id, Time now) {
+  deliver(id, [&](Arbiter& tx) { tx.recorded(now); });
+}
+
+void Coordinator::log_failed(const std::string& cause) {
+  court_.log_failure = cause;
+  for (auto& [id, tx] : live_) tx.log_failed();
+}
+
+void Coordinator::object(const std::string& resource, const std::string& objection) {
+  if (objection.empty()) {
+    objections_.erase(resource);
+  } else {
+    objections_[resource] = objection;
+  }
+}
+
+std::set<BranchId> Coordinator::adopt(Decision decision, const std::set<BranchId>& prepared,
+                                      Time now) {
+  const TxId id = decision.id;
+  assert(!knows(id));
+  live_.try_emplace(id, court_, std::move(decision));
+  std::set<BranchId> uncovered;
+  deliver(id, [&](Arbiter& tx) {
+    for (const BranchId& branch : prepared) {
+      if (!tx.found(sighted(branch), now)) uncovered.insert(branch);
+    }
+    tx.resume(now);
+  });
+  return uncovered;
+}
+
+Coordinator::Claim Coordinator::found(const BranchId& branch, Time now) {
+  Claim claim = expects(branch.tx) ? Claim::Handled : Claim::Dormant;
+  deliver(branch.tx, [&](Arbiter& tx) {
+    claim = tx.found(sighted(branch), now) ? Claim::Handled : Claim::Uncovered;
+  });
+  return claim;
+}
+
+void Coordinator::settled(const BranchId& branch, Finding finding, Time now) {
+  deliver(branch.tx, [&](Arbiter& tx) { tx.settled(branch.number, finding, now); });
+}
+
+void Coordinator::troubled(const BranchId& branch, const std::string& trouble) {
+  deliver(branch.tx, [&](Arbiter& tx) { tx.troubled(branch.number, trouble); });
+}
+
+Time Coordinator::yield_evidence(Time wish) {
+  for (const auto& [id, tx] : live_) {
+    if (id.begun >= wish) break;
+    if (tx.undecided()) wish = id.begun;
+  }
+  evidence_from_ = std::max(evidence_from_, wish);
+  return wish;
+}
+
+std::optional<Report> Coordinator::report(const TxId& id) const {
+  if (const auto entry = live_.find(id); entry != live_.end()) return entry->second.report();
+  if (expects(id)) return Report{.id = id.str(), .reason = "tmd has not heard of it"};
+  return std::nullopt;
+}
+
+std::vector<Report> Coordinator::noteworthy() const {
+  std::vector<Report> reports;
+  for (const auto& [id, tx] : live_) {
+    if (tx.noteworthy()) reports.push_back(tx.report());
+  }
+  return reports;
+}
+
+TxId Coordinator::require_current(SessionId session) const {
+  const std::optional<TxId> id = current(session);
+  if (!id) throw ProtocolError("a request needs a transaction, and none has begun");
+  return *id;
+}
+
+// Begin has no answer, so a client can be far into a transaction that is still news here.
+bool Coordinator::expects(const TxId& id) const {
+  if (id.log != log_ || id.incarnation != incarnation_) return false;
+  const auto owner = sessions_.find(id.session);
+  if (owner == sessions_.end()) return id.session > last_session_;
+  return id.sequence > owner->second.sequence;
+}
+
+Branch Coordinator::sighted(const BranchId& branch) const {
+  Branch result = branch_on(branch.resource, true);
+  result.number = branch.number;
+  return result;
+}
+
+Branch Coordinator::branch_on(const std::string& resource, bool writes) const {
+  const auto info = std::ranges::find(resources_, resource, &ResourceInfo::name);
+  return {.resource = resource,
+          .writes = writes,
+          .witnessed = writes && info != resources_.end() && info->has_tables()};
+}
+
+}  // namespace tmd::xa

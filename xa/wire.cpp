@@ -1,0 +1,220 @@
+#include "xa/wire.hpp"
+
+#include <fmt/core.h>
+#include <boost/endian/conversion.hpp>
+#include <boost/locale/encoding_utf.hpp>
+
+#include <array>
+
+#include "xa/tmd.pb.h"
+
+namespace tmd::xa {
+namespace {
+
+constexpr std::size_t kHeaderSize = 4;
+
+// The schema's strings are UTF-8, and a database's messages need not be.
+std::string utf8(const std::string& text) { return boost::locale::conv::utf_to_utf<char>(text); }
+
+std::string clipped(const std::string& text) { return text.substr(0, kMaxText); }
+
+// The schema's enums list their values in the order of ours.
+template <class To, class From>
+To convert(From value, To last) {
+  const int number = static_cast<int>(value);
+  if (number < 0 || number > static_cast<int>(last)) {
+    throw ProtocolError(fmt::format("a message holds the unknown enum value {}", number));
+  }
+  return static_cast<To>(number);
+}
+
+BranchNumber branch_number(std::uint32_t number) {
+  if (number >= kMaxBranches) throw ProtocolError(fmt::format("there is no branch {}", number));
+  return static_cast<BranchNumber>(number);
+}
+
+template <class Message>
+Message parse(std::string_view bytes) {
+  Message message;
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    throw ProtocolError(fmt::format("a frame of {} bytes is not a tmd message", bytes.size()));
+  }
+  return message;
+}
+
+void fill(wire::Request& out, const Hello& hello) {
+  out.mutable_hello()->set_version(hello.version);
+  out.mutable_hello()->set_application(utf8(clipped(hello.application)));
+}
+
+void fill(wire::Request& out, const Begin& begin) {
+  out.mutable_begin()->set_sequence(begin.sequence);
+  out.mutable_begin()->set_begun(begin.begun.time_since_epoch().count());
+  out.mutable_begin()->set_timeout_ms(begin.timeout.count());
+}
+
+void fill(wire::Request& out, const Check& check) {
+  out.mutable_check()->set_resource(check.resource);
+  out.mutable_check()->set_account(utf8(check.account));
+  if (check.branch) out.mutable_check()->set_branch(*check.branch);
+}
+
+void fill(wire::Request& out, const Enlisted& enlisted) {
+  out.mutable_enlisted()->set_resource(enlisted.resource);
+  out.mutable_enlisted()->set_read_only(enlisted.read_only);
+}
+
+void fill(wire::Request& out, const Release& release) {
+  wire::Release& message = *out.mutable_release();
+  message.set_outcome(convert(release.outcome, wire::Outcome_MAX));
+  message.set_reason(utf8(clipped(release.reason)));
+  for (const BranchNumber number : release.unfinished) message.add_unfinished(number);
+}
+
+void fill(wire::Request& out, const Inquire& ask) { out.mutable_inquire()->set_id(utf8(ask.id)); }
+void fill(wire::Request& out, Commit) { out.mutable_commit(); }
+void fill(wire::Request& out, StatusRequest) { out.mutable_status(); }
+void fill(wire::Request& out, ListRequest) { out.mutable_list(); }
+
+void fill(wire::Response& out, const Welcome& welcome) {
+  wire::Welcome& message = *out.mutable_welcome();
+  message.set_log(welcome.log);
+  message.set_incarnation(welcome.incarnation);
+  message.set_session(welcome.session);
+  message.set_now(welcome.now.time_since_epoch().count());
+  for (const ResourceInfo& info : welcome.resources) {
+    wire::Welcome::Resource& resource = *message.add_resources();
+    resource.set_name(info.name);
+    resource.set_dialect(convert(info.dialect, wire::Dialect_MAX));
+    resource.set_schema(info.schema);
+  }
+}
+
+void fill(wire::Response& out, const Checked& checked) {
+  out.mutable_checked()->set_refusal(utf8(checked.refusal));
+}
+
+void fill(wire::Response& out, const Failure& failure) {
+  out.mutable_failure()->set_message(utf8(failure.message));
+}
+
+void fill(wire::Response& out, const Report& report) {
+  to_wire(report, *out.mutable_transaction());
+}
+void fill(wire::Response& out, Goodbye) { out.mutable_goodbye(); }
+
+template <class Message, class Value>
+std::string serialize(const Value& value) {
+  Message message;
+  std::visit([&](const auto& kind) { fill(message, kind); }, value);
+  return message.SerializeAsString();
+}
+
+Check from_wire(const wire::Check& message) {
+  Check check{.resource = clipped(message.resource()), .account = clipped(message.account())};
+  if (message.has_branch()) check.branch = branch_number(message.branch());
+  return check;
+}
+
+Release from_wire(const wire::Release& message) {
+  Release release{convert(message.outcome(), Outcome::Mixed), clipped(message.reason())};
+  for (const std::uint32_t number : message.unfinished()) {
+    release.unfinished.push_back(branch_number(number));
+  }
+  return release;
+}
+
+Welcome from_wire(const wire::Welcome& message) {
+  Welcome welcome{message.log(), message.incarnation(), message.session(),
+                  Time{Duration{message.now()}}};
+  for (const wire::Welcome::Resource& resource : message.resources()) {
+    welcome.resources.push_back(
+        {resource.name(), convert(resource.dialect(), Dialect::MySQL), resource.schema()});
+  }
+  return welcome;
+}
+
+Report from_wire(const wire::Transaction& message) {
+  Report report{message.id(), convert(message.outcome(), Outcome::Mixed), message.reason(),
+                message.client()};
+  for (const wire::Branch& branch : message.branches()) {
+    report.branches.push_back({branch_number(branch.number()), branch.resource(),
+                               !branch.read_only(), branch.witnessed(),
+                               convert(branch.state(), BranchState::Damaged), branch.note()});
+  }
+  return report;
+}
+
+}  // namespace
+
+std::string encode(const Request& request) { return serialize<wire::Request>(request); }
+std::string encode(const Response& response) { return serialize<wire::Response>(response); }
+
+Request decode_request(std::string_view message) {
+  const auto request = parse<wire::Request>(message);
+  switch (request.kind_case()) {
+    case wire::Request::kHello:
+      return Hello{request.hello().version(), clipped(request.hello().application())};
+    case wire::Request::kBegin:
+      return Begin{request.begin().sequence(), Time{Duration{request.begin().begun()}},
+                   Duration{request.begin().timeout_ms()}};
+    case wire::Request::kCheck: return from_wire(request.check());
+    case wire::Request::kEnlisted:
+      return Enlisted{clipped(request.enlisted().resource()), request.enlisted().read_only()};
+    case wire::Request::kCommit: return Commit{};
+    case wire::Request::kRelease: return from_wire(request.release());
+    case wire::Request::kInquire: return Inquire{clipped(request.inquire().id())};
+    case wire::Request::kStatus: return StatusRequest{};
+    case wire::Request::kList: return ListRequest{};
+    default: throw ProtocolError("a request is empty, or of a kind that this tmd does not know");
+  }
+}
+
+Response decode_response(std::string_view message) {
+  const auto response = parse<wire::Response>(message);
+  switch (response.kind_case()) {
+    case wire::Response::kWelcome: return from_wire(response.welcome());
+    case wire::Response::kChecked: return Checked{response.checked().refusal()};
+    case wire::Response::kTransaction: return from_wire(response.transaction());
+    case wire::Response::kFailure: return Failure{response.failure().message()};
+    case wire::Response::kGoodbye: return Goodbye{};
+    default: throw ProtocolError("a response is empty, or of a kind that was not asked for");
+  }
+}
+
+void to_wire(const Report& report, wire::Transaction& out) {
+  out.set_id(utf8(report.id));
+  out.set_outcome(convert(report.outcome, wire::Outcome_MAX));
+  out.set_reason(utf8(report.reason));
+  out.set_client(utf8(report.client));
+  for (const Branch& branch : report.branches) {
+    wire::Branch& message = *out.add_branches();
+    message.set_number(branch.number);
+    message.set_resource(branch.resource);
+    message.set_read_only(!branch.writes);
+    message.set_witnessed(branch.witnessed);
+    message.set_state(convert(branch.state, wire::Branch::State_MAX));
+    message.set_note(utf8(branch.note));
+  }
+}
+
+void append_frame(std::string& stream, std::string_view message) {
+  std::array<unsigned char, kHeaderSize> header{};
+  boost::endian::store_big_u32(header.data(), static_cast<std::uint32_t>(message.size()));
+  stream.append(header.begin(), header.end()).append(message);
+}
+
+std::optional<std::string_view> take_frame(std::string_view& stream, std::size_t limit) {
+  if (stream.size() < kHeaderSize) return std::nullopt;
+  const std::size_t size =
+      boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(stream.data()));
+  if (size > limit) {
+    throw ProtocolError(fmt::format("a frame of {} bytes is over the limit of {}", size, limit));
+  }
+  if (stream.size() - kHeaderSize < size) return std::nullopt;
+  const std::string_view message = stream.substr(kHeaderSize, size);
+  stream.remove_prefix(kHeaderSize + size);
+  return message;
+}
+
+}  // namespace tmd::xa
