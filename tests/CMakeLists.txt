@@ -29,10 +29,56 @@ function(tmd_test_program name)
   target_link_libraries(test_${name} PRIVATE tmd_product GTest::gmock rapidcheck)
 endfunction()
 
+# What tests, benchmarks and the chaos run share. It does not need GoogleTest.
+tmd_library(test_support support/*.cpp)
+target_compile_options(tmd_test_support PRIVATE -O1)
+target_compile_definitions(tmd_test_support PRIVATE TMD_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  TMD_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(tmd_test_support PUBLIC tmd_product PkgConfig::libpq PkgConfig::libmariadb
+  mysqlcppconn::mysqlcppconn)
+
+set(skipped 77)
+tmd_library(test_fixtures fixtures/*.cpp)
+tmd_test_code(tmd_test_fixtures)
+target_compile_definitions(tmd_test_fixtures PRIVATE TMD_SKIPPED=${skipped})
+target_link_libraries(tmd_test_fixtures PUBLIC tmd::test_support GTest::gmock)
+
+if(NOT (TARGET tmd::client AND TARGET tmd::postgres AND TARGET tmd::mysql))
+  set_source_files_properties(support/teller.cpp fixtures/bank.cpp
+    PROPERTIES HEADER_FILE_ONLY ON)
+endif()
+
+# Makes a program that starts tmd or tmctl wait for them to be built.
+function(tmd_runs_programs target)
+  foreach(program tmd tmctl)
+    if(TARGET ${program})
+      add_dependencies(${target} ${program})
+    endif()
+  endforeach()
+endfunction()
+
+# Registers a command once for each set of servers; see support/servers.hpp.
+function(tmd_database_test name)
+  foreach(servers debian other)
+    add_test(NAME ${name}.${servers} COMMAND ${ARGN})
+    set_tests_properties(${name}.${servers} PROPERTIES ENVIRONMENT TMD_TEST_SERVERS=${servers}
+      LABELS ${servers} SKIP_RETURN_CODE ${skipped} TIMEOUT 1200)
+  endforeach()
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/database
+     database/*)
+foreach(suite IN LISTS suites)
+  tmd_test_program(${suite} database/${suite}/*.cpp)
+  target_link_libraries(test_${suite} PRIVATE tmd::test_fixtures)
+  tmd_runs_programs(test_${suite})
+  tmd_database_test(${suite} test_${suite})
+endforeach()
+
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp protocol/*.cpp)
 if(unit_tests)
   tmd_test_program(unit ${unit_tests})
-  target_link_libraries(test_unit PRIVATE GTest::gmock_main)
+  target_link_libraries(test_unit PRIVATE GTest::gmock_main tmd::test_support)
   add_test(NAME unit COMMAND test_unit)
 endif()
 
