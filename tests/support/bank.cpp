@@ -7,7 +7,6 @@
 #include <map>
 
 namespace tmd::test {
-namespace {
 
 Address open_books(const Server& server, const std::string& name) {
   static std::atomic<int> count = 0;
@@ -15,8 +14,6 @@ Address open_books(const Server& server, const std::string& name) {
   create_books(database);
   return database;
 }
-
-}  // namespace
 
 void create_books(const Address& database) {
   const auto session = connect(database);

@@ -23,6 +23,9 @@ struct Transfer {
 
 void create_books(const Address& database);
 
+// Does so in a new database, whose name is `name` and a number.
+Address open_books(const Server& server, const std::string& name);
+
 // One side of a transfer: changes the balance by `change.amount`, and enters that under `id`.
 void book(Session& session, const std::string& id, const Transfer& change);
 

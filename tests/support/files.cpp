@@ -44,8 +44,9 @@ void write_file(const std::filesystem::path& path, std::string_view content) {
   if (!(file << content).flush()) throw std::runtime_error("could not write " + path.string());
 }
 
-std::filesystem::path built_program(std::string_view name) {
-  return std::filesystem::path(TMD_BUILD_DIR) / "bin" / name;
-}
+std::filesystem::path source_dir() { return TMD_SOURCE_DIR; }
+std::filesystem::path build_dir() { return TMD_BUILD_DIR; }
+
+std::filesystem::path built_program(std::string_view name) { return build_dir() / "bin" / name; }
 
 }  // namespace tmd::test

@@ -47,6 +47,9 @@ class TempDir {
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view content);
 
+std::filesystem::path source_dir();
+std::filesystem::path build_dir();
+
 // A program of this build, such as "tmctl".
 std::filesystem::path built_program(std::string_view name);
 

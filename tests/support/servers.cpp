@@ -46,10 +46,10 @@ Server::Server(Dialect dialect, ServerOptions initial, const Server* primary)
 
 Command Server::script(const std::string& action, const std::vector<std::string>& arguments) const {
   Command command{
-      .arguments = {TMD_SOURCE_DIR "/scripts/db-server", action,
+      .arguments = {source_dir() / "scripts/db-server", action,
                     address_.dialect == Dialect::MySQL ? "mysql" : "postgres", folder().path()},
       .environment = {{"TMD_SERVER_PREFIX", prefix_of(address_.dialect)},
-                      {"TMD_SERVER_CACHE", TMD_BUILD_DIR "/server-cache"}}};
+                      {"TMD_SERVER_CACHE", build_dir() / "server-cache"}}};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   return command;
 }

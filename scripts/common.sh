@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs the Debian 12 packages that are missing, and builds.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+build_packages=(
+  g++ cmake ninja-build pkgconf protobuf-compiler
+  libboost-dev libcli11-dev libfmt-dev libmariadb-dev libmysqlcppconn-dev libpq-dev libprotobuf-dev
+  libspdlog-dev libsqlite3-dev libtomlplusplus-dev liburiparser-dev
+  libgmock-dev libgtest-dev librapidcheck-dev spin
+  # The "core" packages hold MariaDB's programs without a system-wide server.
+  postgresql-15 mariadb-server-core mariadb-client-core
+)
+
+fail() {
+  echo "ERROR:  $1" >&2
+  if (($# > 1)); then echo "HINT:   $2" >&2; fi
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Never removes a package, and never creates a system-wide database server.
+install_packages() (
+  [[ -z ${TMD_SKIP_PACKAGES:-} ]] || return 0
+  missing=()
+  for package; do
+    if [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]})) || return 0
+
+  if ! command -v apt-get >/dev/null || { ((EUID != 0)) && ! command -v sudo >/dev/null; }; then
+    fail "these Debian 12 packages are missing: ${missing[*]}" \
+      "Install them as root. If you have their equivalents, set TMD_SKIP_PACKAGES=1."
+  fi
+  echo "Installing ${missing[*]}"
+
+  # PostgreSQL's package creates and starts a cluster unless it finds this setting.
+  if [[ " ${missing[*]} " == *" postgresql-"* ]]; then
+    setting=/etc/postgresql-common/createcluster.d/tmd-no-cluster.conf
+    trap 'as_root rm -f "$setting"' EXIT
+    as_root mkdir -p "${setting%/*}"
+    echo "create_main_cluster = false" | as_root tee "$setting" >/dev/null
+  fi
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+    apt-get install -qq --no-install-recommends --no-remove "${missing[@]}"
+)
+
+configure() {
+  install_packages "${build_packages[@]}"
+  CMAKE_GENERATOR=Ninja cmake -B build -DBUILD_TESTING=ON ${TMD_WERROR:+"-DTMD_WERROR=$TMD_WERROR"} \
+    --log-level=WARNING
+}
+
+build() {
+  cmake --build build --parallel "$(nproc)" --target "$@"
+}
