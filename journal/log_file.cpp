@@ -46,7 +46,6 @@ CREATE INDEX decisions_by_age ON decisions (
 constexpr const char* kSettings = R"sql(
 PRAGMA synchronous = FULL;
 PRAGMA secure_delete = OFF;
-PRAGMA wal_autocheckpoint = 1000;
 PRAGMA journal_size_limit = 8388608;
 )sql";
 

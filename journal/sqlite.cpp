@@ -13,6 +13,7 @@ namespace tmd::journal {
 namespace {
 
 constexpr int kBusyTimeoutMs = 2000;
+constexpr int kCheckpointPages = 1000;
 
 // SQLite would store a null pointer as NULL.
 const char* data_of(std::string_view text) { return text.empty() ? "" : text.data(); }
@@ -32,6 +33,30 @@ int bind(sqlite3_stmt* statement, int index, const Value& value) {
           },
       },
       value);
+}
+
+// Whether no other connection is reading from the WAL. Each reader holds one of four locks in the
+// WAL's index: see "WAL Locks" in SQLite's "WAL-mode File Format".
+bool has_no_readers(sqlite3* connection) {
+  constexpr int kFirstReadLock = 4;
+  constexpr int kReadLocks = 4;
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+  const auto apply = [&](int action) {
+    return file->pMethods->xShmLock(file, kFirstReadLock, kReadLocks,
+                                    action | SQLITE_SHM_EXCLUSIVE) == SQLITE_OK;
+  };
+  return apply(SQLITE_SHM_LOCK) && apply(SQLITE_SHM_UNLOCK);
+}
+
+// Like SQLite's automatic checkpoint, but never a partial one, which a reader would cause. That
+// counts pages as copied without syncing them, so a later failed sync would lose them for good.
+// A whole checkpoint that fails is done again from its start, after the next commit.
+int after_commit(void* /*unused*/, sqlite3* connection, const char* name, int wal_pages) {
+  if (wal_pages >= kCheckpointPages && has_no_readers(connection)) {
+    sqlite3_wal_checkpoint(connection, name);
+  }
+  return SQLITE_OK;
 }
 
 }  // namespace
@@ -58,6 +83,7 @@ Sqlite::Sqlite(std::filesystem::path file, Mode mode) : file_(std::move(file)) {
   connection_.reset(connection);
   check(result);
   check(sqlite3_busy_timeout(connection, kBusyTimeoutMs));
+  sqlite3_wal_hook(connection, after_commit, nullptr);
 }
 
 void Sqlite::run(std::string_view sql, std::initializer_list<Value> values,

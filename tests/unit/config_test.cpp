@@ -1,0 +1,124 @@
+// The daemon's config file.
+#include "tmd/config.hpp"
+
+#include <gmock/gmock.h>
+
+#include "tests/unit/files.hpp"
+
+namespace tmd::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+using testing::Not;
+
+const std::string kOrders = "[resources.orders]\nurl = 'postgresql://tmd@db1/orders'\n";
+
+class ConfigFile : public testing::Test {
+ protected:
+  daemon::Config load(const std::string& text) {
+    write_bytes(folder_.path() / "tmd.toml", text);
+    return daemon::load_config(folder_.path() / "tmd.toml");
+  }
+
+  std::string complaint(const std::string& text) {
+    return complaint_of([&] { load(text); });
+  }
+
+  std::optional<std::string> password_from(const std::string& content) {
+    write_bytes(folder_.path() / "secret", content);
+    return load(kOrders + "password_file = 'secret'").resources.at(0).password;
+  }
+
+  ScratchFolder folder_;
+};
+
+TEST_F(ConfigFile, HasDefaults) {
+  const daemon::Config config = load("[resources.stock]\nurl = 'mysql://db2/shop'\n" + kOrders);
+  EXPECT_EQ(config.socket, "/run/tmd/tmd.sock");
+  EXPECT_EQ(config.data_dir, "/var/lib/tmd");
+  EXPECT_EQ(config.scan_interval, 500ms);
+  EXPECT_EQ(config.retention, 1h);
+  EXPECT_EQ(config.log_level, "info");
+  ASSERT_EQ(config.resources.size(), 2U);
+  EXPECT_EQ(config.resources[0].info, (xa::ResourceInfo{"orders", Dialect::PostgreSQL, "public"}));
+  EXPECT_EQ(config.resources[0].url, "postgresql://tmd@db1/orders");
+  EXPECT_EQ(config.resources[0].password, std::nullopt);
+  EXPECT_EQ(config.resources[1].info, (xa::ResourceInfo{"stock", Dialect::MySQL, "shop"}));
+}
+
+TEST_F(ConfigFile, ReadsEveryKeyAsWindowsSavesIt) {
+  const daemon::Config config = load(
+      "\xef\xbb\xbfsocket = 'tmd.sock'\r\ndata_dir = '/srv/tmd'\r\nscan_interval_ms = 5000\r\n"
+      "retention_seconds = 1\r\nlog_level = 'debug'\r\n\r\n"
+      "[resources.a]\r\nurl = 'postgres://h/d'\r\nschema = 'xa'\r\n"
+      "[resources.b]\r\nurl = 'mariadb://h'\r\nwitness = false");
+  EXPECT_EQ(config.socket, folder_.path() / "tmd.sock");
+  EXPECT_EQ(config.data_dir, "/srv/tmd");
+  EXPECT_EQ(config.scan_interval, 5s);
+  EXPECT_EQ(config.retention, 1s);
+  EXPECT_EQ(config.log_level, "debug");
+  EXPECT_EQ(config.resources.at(0).info.schema, "xa");
+  EXPECT_FALSE(config.resources.at(1).info.has_tables());
+}
+
+TEST_F(ConfigFile, TakesOneLineAsThePassword) {
+  for (const char* content : {" p w ", " p w \n", "\xef\xbb\xbf p w \r\n", "\n p w \n\n"}) {
+    EXPECT_EQ(password_from(content), " p w ");
+  }
+  for (const char* content : {"", "\n", "~~\n~~\n"}) {
+    const std::string text = complaint_of([&] { password_from(content); });
+    EXPECT_THAT(text, HasSubstr("tmd.toml:3: resources.orders.password_file: "));
+    EXPECT_THAT(text, HasSubstr("must hold one line"));
+    EXPECT_THAT(text, Not(HasSubstr("~")));
+  }
+}
+
+TEST_F(ConfigFile, ComplaintsNameLineAndKey) {
+  const std::string resource = "[resources.a]\n";
+  for (const auto& [text, expected] : std::initializer_list<std::pair<std::string, const char*>>{
+           {"", "tmd.toml:1: resources: there are none"},
+           {"\n[resources]", ":2: resources: there are none"},
+           {"\nsockets = 'x'", ":2: sockets: unknown key"},
+           {"socket = 1", ":1: socket: must be a string"},
+           {"socket = '/" + std::string(107, 's') + "'", ":1: socket: the full path has 108 bytes"},
+           {"data_dir = ''", ":1: data_dir: must not be empty"},
+           {"data_dir = \"a\\u0000\"", ":1: data_dir: must not contain control"},
+           {"scan_interval_ms = 5001", ":1: scan_interval_ms: must be a whole number from 1 to"},
+           {"scan_interval_ms = 1.0", ":1: scan_interval_ms: must be a whole number"},
+           {"retention_seconds = 0", ":1: retention_seconds: must be a whole number"},
+           {"retention_seconds = 9223372036854775807", ":1: retention_seconds: must be"},
+           {"log_level = 'loud'", ":1: log_level: must be one of debug, info, warning, error"},
+           {"[[resources]]", ":1: resources: must be a table"},
+           {"[resources]\na = 'mysql://h/d'", ":2: resources.a: must be a table"},
+           {"\n[resources.'a b']", ":2: resources.a b: invalid resource name"},
+           {"\n" + resource, ":2: resources.a.url: is missing"},
+           {resource + "url = 'db1'", ":2: resources.a.url: must start with"},
+           {resource + "url = 'mysql://h:0/d'", ":2: resources.a.url: invalid MySQL URL: the port"},
+           {resource + "url = 'postgres://h:x'", ":2: resources.a.url: invalid PostgreSQL URL"},
+           {resource + "url = 'mysql://h'", ":2: resources.a.url: names no database"},
+           {kOrders + "socket = 'x'", ":3: resources.orders.socket: unknown key"},
+           {kOrders + "witness = 'no'", ":3: resources.orders.witness: must be true or false"},
+           {kOrders + "schema = '" + std::string(64, 's') + "'", ":3: resources.orders.schema: "},
+           {kOrders + "password_file = 'none'", "none\": No such file"},
+           {kOrders + "password_file = '.'", "Is a directory"},
+           {kOrders + "url = 'again'", "cannot redefine existing string 'url'"},
+           {"\nsocket 'x'", "tmd.toml:2:8: invalid TOML"},
+           {std::string(2'000'000, '#'), "File too large"}}) {
+    EXPECT_THAT(complaint(text), HasSubstr(expected));
+  }
+}
+
+TEST_F(ConfigFile, ComplaintsShowNoPartOfAPassword) {
+  for (const char* line :
+       {"url = \"mysql://u:a\\~@h/d\"", "url = \"mysql://u:a\"~~\"@h/d\"", "url = mysql://u:~~@h/d",
+        "url = 'postgresql://u:~~%@h/d'", "url = 'oracle://u:~~@h/d'", "url = ['mysql://u:~~@h']",
+        "password = '~~'", "password = tr~~", "password = ~~", "password ~~"}) {
+    const std::string text = complaint(std::string("[resources.a]\n") + line);
+    EXPECT_THAT(text, HasSubstr("tmd.toml:2:"));
+    EXPECT_THAT(text, Not(HasSubstr("~")));
+  }
+}
+
+}  // namespace
+}  // namespace tmd::test

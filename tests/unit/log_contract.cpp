@@ -1,0 +1,209 @@
+#include "tests/unit/log_contract.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+namespace tmd::test {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+using testing::UnorderedElementsAreArray;
+
+xa::LogState LogContract::restart() {
+  log_.reset();
+  log_ = storage_->open();
+  return log_->start();
+}
+
+xa::Decision transfer(xa::LogId log, std::int64_t begun, std::optional<std::int64_t> finished) {
+  const xa::BranchState state = finished ? xa::BranchState::Done : xa::BranchState::Pending;
+  return {.id = {.log = log, .begun = at_ms(begun), .incarnation = 1, .session = 2, .sequence = 3},
+          .resolution = xa::Resolution::Commit,
+          .client = "shop (pid 4711)",
+          .branches = {{0, "orders", true, true, state}, {1, "stock", true, true, state}},
+          .finished = finished ? std::optional(at_ms(*finished)) : std::nullopt};
+}
+
+namespace {
+
+TEST_P(LogContract, StartsEmpty) {
+  ASSERT_EQ(first_.lineage.size(), 1U);
+  EXPECT_EQ(first_.lineage[0].number, 1U);
+  EXPECT_EQ(first_.lineage[0].position, 0U);
+  EXPECT_EQ(first_.horizon, xa::Time());
+  EXPECT_THAT(first_.databases, IsEmpty());
+  EXPECT_THAT(first_.distrust, IsEmpty());
+  EXPECT_THAT(first_.unfinished, IsEmpty());
+}
+
+TEST_P(LogContract, KeepsItsOwnRandomId) {
+  EXPECT_EQ(restart().id, first_.id);
+  const xa::LogState other = GetParam()()->open()->start();
+  EXPECT_NE(other.id, first_.id);
+  EXPECT_NE(other.lineage[0].token, first_.lineage[0].token);
+}
+
+TEST_P(LogContract, RemembersHowFarEachIncarnationGot) {
+  log_->write({.position = UINT64_MAX});
+  const xa::Incarnation second = restart().lineage.back();
+  log_->write({.position = 7});
+  log_->write({});
+
+  const std::vector<xa::Incarnation> lineage = restart().lineage;
+  ASSERT_EQ(lineage.size(), 3U);
+  EXPECT_EQ(lineage[0], (xa::Incarnation{1, first_.lineage[0].token, UINT64_MAX}));
+  EXPECT_EQ(lineage[1], (xa::Incarnation{2, second.token, 7}));
+  EXPECT_EQ(lineage[2].number, 3U);
+  EXPECT_NE(lineage[2].token, second.token);
+}
+
+TEST_P(LogContract, LoadsOnlyUnfinishedDecisionsAndFindsAll) {
+  const xa::Decision open = transfer(first_.id, 10);
+  const xa::Decision closed = transfer(first_.id, 20, 21);
+  log_->write({.decisions = {open, transfer(first_.id, 20), closed}});
+
+  EXPECT_THAT(restart().unfinished, ElementsAre(open));
+  const std::vector ids{open.id, transfer(first_.id, 30).id, closed.id};
+  EXPECT_THAT(log_->find(ids).found, UnorderedElementsAre(open, closed));
+}
+
+TEST_P(LogContract, KeepsAnyBytesAsText) {
+  std::string bytes = "'; DROP TABLE decisions; --";
+  for (int byte = 0; byte < 256; ++byte) bytes += static_cast<char>(byte);
+  xa::Decision decision = transfer(first_.id, 10);
+  decision.reason = decision.client = decision.branches[1].note = bytes;
+  log_->write({.decisions = {decision}, .databases = {{"orders", bytes}}, .distrust = bytes});
+
+  const xa::LogState state = restart();
+  EXPECT_THAT(state.unfinished, ElementsAre(decision));
+  EXPECT_EQ(state.databases.at("orders"), bytes);
+  EXPECT_EQ(state.distrust, bytes);
+}
+
+TEST_P(LogContract, PrunesOnlyWhatBeganAndFinishedBeforeTheCutoff) {
+  const std::vector kept{transfer(first_.id, 1), transfer(first_.id, 2, 100),
+                         transfer(first_.id, 100, 50)};
+  const xa::Decision old = transfer(first_.id, 40, 99);
+  log_->write({.decisions = kept});
+  log_->write({.decisions = {old}});
+  while (log_->prune(at_ms(100))) {
+  }
+
+  const std::vector ids{kept[0].id, kept[1].id, kept[2].id, old.id};
+  EXPECT_THAT(log_->find(ids).found, UnorderedElementsAreArray(kept));
+  EXPECT_EQ(restart().horizon, at_ms(40));
+}
+
+TEST_P(LogContract, PrunesInStepsThatEachRaiseTheHorizon) {
+  constexpr int kDecisions = 5000;
+  xa::LogBatch batch;
+  for (int i = 1; i <= kDecisions; ++i) batch.decisions.push_back(transfer(first_.id, i, i));
+  log_->write(batch);
+
+  ASSERT_TRUE(log_->prune(xa::kNever));
+  const std::int64_t horizon = log_->find({}).horizon.time_since_epoch().count();
+  EXPECT_GT(horizon, 0);
+  EXPECT_THAT(find(transfer(first_.id, horizon).id).found, IsEmpty());
+  EXPECT_EQ(find(transfer(first_.id, horizon + 1).id).found.size(), 1U);
+  while (log_->prune(xa::kNever)) {
+  }
+  EXPECT_EQ(log_->find({}).horizon, at_ms(kDecisions));
+}
+
+// So few that writes and prunes meet the same decisions often.
+constexpr int kTimes = 16;
+
+int below(int limit) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, limit)); }
+std::string any_text() { return *rc::gen::arbitrary<std::string>(); }
+
+xa::LogBatch any_batch(xa::LogId log) {
+  xa::LogBatch batch;
+  for (int i = below(4); i > 0; --i) {
+    xa::Decision& decision = batch.decisions.emplace_back(transfer(log, below(kTimes)));
+    if (below(2) == 0) decision.resolution = xa::Resolution::Abort;
+    if (below(2) == 0) decision.finished = at_ms(below(kTimes));
+    decision.reason = any_text();
+    decision.branches.resize(below(4));
+    for (xa::Branch& branch : decision.branches) {
+      branch.number = *rc::gen::arbitrary<xa::BranchNumber>();
+      branch.writes = below(2) == 0;
+      branch.witnessed = below(2) == 0;
+      branch.state = xa::BranchState(below(static_cast<int>(xa::BranchState::Damaged) + 1));
+      branch.note = any_text();
+    }
+  }
+  if (below(3) == 0) batch.databases[below(2) == 0 ? "orders" : "stock"] = any_text();
+  if (below(3) == 0) batch.distrust = any_text();
+  return batch;
+}
+
+struct MapLog {
+  std::map<xa::TxId, xa::Decision> decisions;
+  xa::LogState state;
+
+  void write(const xa::LogBatch& batch) {
+    for (const xa::Decision& decision : batch.decisions) decisions[decision.id] = decision;
+    for (const auto& [resource, identity] : batch.databases) state.databases[resource] = identity;
+    state.distrust = batch.distrust.value_or(state.distrust);
+  }
+
+  void prune(xa::Time cutoff) {
+    std::erase_if(decisions, [&](const auto& entry) {
+      const auto& [id, decision] = entry;
+      if (id.begun >= cutoff || decision.finished.value_or(xa::kNever) >= cutoff) return false;
+      state.horizon = std::max(state.horizon, id.begun);
+      return true;
+    });
+  }
+
+  void check_start(const xa::LogState& loaded) const {
+    std::vector<xa::Decision> unfinished;
+    for (const auto& [id, decision] : decisions) {
+      if (!decision.finished) unfinished.push_back(decision);
+    }
+    RC_ASSERT(std::ranges::is_permutation(loaded.unfinished, unfinished));
+    RC_ASSERT(loaded.databases == state.databases);
+    RC_ASSERT(loaded.distrust == state.distrust);
+    RC_ASSERT(loaded.horizon == state.horizon);
+  }
+
+  void check_find(xa::Log& log, const xa::TxId& id) const {
+    const xa::Lookup lookup = log.find({&id, 1});
+    RC_ASSERT(lookup.horizon == state.horizon);
+    RC_ASSERT(lookup.found.size() == decisions.count(id));
+    if (decisions.contains(id)) RC_ASSERT(lookup.found[0] == decisions.at(id));
+  }
+};
+
+TEST_P(LogContract, BehavesLikeAMap) {
+  EXPECT_TRUE(rc::check([&] {
+    log_.reset();
+    storage_ = GetParam()();
+    const xa::LogId id = restart().id;
+    MapLog model;
+    for (int step = below(20); step > 0; --step) {
+      const int choice = below(10);
+      if (choice < 7) {
+        const xa::LogBatch batch = any_batch(id);
+        log_->write(batch);
+        model.write(batch);
+      } else if (choice < 9) {
+        const xa::Time cutoff = at_ms(below(kTimes));
+        while (log_->prune(cutoff)) {
+        }
+        model.prune(cutoff);
+      } else {
+        model.check_start(restart());
+      }
+      for (int begun = 0; begun < kTimes; ++begun) model.check_find(*log_, transfer(id, begun).id);
+    }
+    model.check_start(restart());
+  }));
+}
+
+}  // namespace
+}  // namespace tmd::test
