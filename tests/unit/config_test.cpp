@@ -3,7 +3,8 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/unit/files.hpp"
+#include "tests/support/files.hpp"
+#include "tests/unit/complaint.hpp"
 
 namespace tmd::test {
 namespace {
@@ -17,8 +18,8 @@ const std::string kOrders = "[resources.orders]\nurl = 'postgresql://tmd@db1/ord
 class ConfigFile : public testing::Test {
  protected:
   daemon::Config load(const std::string& text) {
-    write_bytes(folder_.path() / "tmd.toml", text);
-    return daemon::load_config(folder_.path() / "tmd.toml");
+    write_file(folder_ / "tmd.toml", text);
+    return daemon::load_config(folder_ / "tmd.toml");
   }
 
   std::string complaint(const std::string& text) {
@@ -26,11 +27,11 @@ class ConfigFile : public testing::Test {
   }
 
   std::optional<std::string> password_from(const std::string& content) {
-    write_bytes(folder_.path() / "secret", content);
+    write_file(folder_ / "secret", content);
     return load(kOrders + "password_file = 'secret'").resources.at(0).password;
   }
 
-  ScratchFolder folder_;
+  TempDir folder_;
 };
 
 TEST_F(ConfigFile, HasDefaults) {
@@ -53,7 +54,7 @@ TEST_F(ConfigFile, ReadsEveryKeyAsWindowsSavesIt) {
       "retention_seconds = 1\r\nlog_level = 'debug'\r\n\r\n"
       "[resources.a]\r\nurl = 'postgres://h/d'\r\nschema = 'xa'\r\n"
       "[resources.b]\r\nurl = 'mariadb://h'\r\nwitness = false");
-  EXPECT_EQ(config.socket, folder_.path() / "tmd.sock");
+  EXPECT_EQ(config.socket, folder_ / "tmd.sock");
   EXPECT_EQ(config.data_dir, "/srv/tmd");
   EXPECT_EQ(config.scan_interval, 5s);
   EXPECT_EQ(config.retention, 1s);

@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "tests/unit/files.hpp"
+#include "tests/support/files.hpp"
 
 namespace tmd::test {
 namespace {
@@ -106,7 +106,7 @@ void FaultyDisk::copy_after_power_loss(const std::filesystem::path& from,
     for (const Change& change : file->second.unsynced) {
       if (luck != nullptr && (*luck)() % 4 != 0) change.apply(content);
     }
-    write_bytes(to / path.filename(), content);
+    write_file(to / path.filename(), content);
   }
 }
 

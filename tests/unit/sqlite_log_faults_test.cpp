@@ -2,8 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "journal/sqlite_log.hpp"
+#include "tests/support/files.hpp"
+#include "tests/unit/complaint.hpp"
 #include "tests/unit/faulty_disk.hpp"
-#include "tests/unit/files.hpp"
 #include "tests/unit/log_contract.hpp"
 
 namespace tmd::test {
@@ -30,7 +31,7 @@ class SqliteLogFaults : public testing::Test {
 
   xa::LogState after_power_loss(std::mt19937* luck = nullptr) {
     disk_.mend();
-    const ScratchFolder copy;
+    const TempDir copy;
     disk_.copy_after_power_loss(folder_.path(), copy.path(), luck);
     return SqliteLog(copy.path()).start();
   }
@@ -44,7 +45,7 @@ class SqliteLogFaults : public testing::Test {
   }
 
   FaultyDisk disk_;
-  ScratchFolder folder_;
+  TempDir folder_;
   std::optional<SqliteLog> log_;
   xa::LogId id_ = start().id;
   std::int64_t clock_ = 0;
@@ -112,7 +113,7 @@ TEST_F(SqliteLogFaults, AnInterruptedCreationLeavesNothingInTheWay) {
   for (const Fault fault : {Fault::Full, Fault::Sync}) {
     bool failed = true;
     for (int grace = 0; failed; ++grace) {
-      const ScratchFolder fresh;
+      const TempDir fresh;
       disk_.inject(fault, grace);
       failed = !complaint_of<xa::LogError>([&] { SqliteLog(fresh.path()).start(); }).empty();
       disk_.mend();
@@ -123,7 +124,7 @@ TEST_F(SqliteLogFaults, AnInterruptedCreationLeavesNothingInTheWay) {
 
 // With the reader in its way, a checkpoint would copy some pages and not sync them.
 TEST_F(SqliteLogFaults, SurvivesAFailedCheckpointAfterALongRead) {
-  journal::Sqlite reader(folder_.path() / "decisions.db", journal::Sqlite::Mode::Existing);
+  journal::Sqlite reader(folder_ / "decisions.db", journal::Sqlite::Mode::Existing);
   log_->write(next_batch(200, 1000));
   reader.run_script("BEGIN; SELECT * FROM log");
   log_->write(next_batch(1100, 4000));

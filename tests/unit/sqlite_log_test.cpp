@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "journal/log_file.hpp"
-#include "tests/unit/files.hpp"
+#include "tests/support/files.hpp"
+#include "tests/unit/complaint.hpp"
 #include "tests/unit/log_contract.hpp"
 
 namespace tmd::test {
@@ -23,7 +24,7 @@ class SqliteStorage : public LogStorage {
   static std::unique_ptr<LogStorage> make() { return std::make_unique<SqliteStorage>(); }
 
  private:
-  ScratchFolder folder_;
+  TempDir folder_;
 };
 
 INSTANTIATE_TEST_SUITE_P(Sqlite, LogContract, testing::Values(&SqliteStorage::make));
@@ -38,26 +39,26 @@ class SqliteLogFile : public testing::Test {
   }
 
   void expect_refused_untouched(const std::string& complaint) {
-    const std::string before = read_bytes(file_);
+    const std::string before = read_file(file_);
     EXPECT_THAT(refusal(), HasSubstr(complaint));
-    EXPECT_TRUE(read_bytes(file_) == before);
+    EXPECT_TRUE(read_file(file_) == before);
   }
 
   std::uintmax_t wal_size() { return fs::file_size(file_.string() + "-wal"); }
 
-  ScratchFolder folder_;
-  fs::path file_ = folder_.path() / journal::kLogFileName;
+  TempDir folder_;
+  fs::path file_ = folder_ / journal::kLogFileName;
 };
 
 TEST_F(SqliteLogFile, IsCreatedForItsOwnerAlone) {
-  const fs::path data_dir = folder_.path() / "var/tmd/";
+  const fs::path data_dir = folder_ / "var/tmd/";
   SqliteLog(data_dir).start();
   EXPECT_EQ(fs::status(data_dir).permissions(), fs::perms(0700));
   EXPECT_EQ(fs::status(data_dir / journal::kLogFileName).permissions(), fs::perms(0600));
 }
 
 TEST_F(SqliteLogFile, NeedsADirectory) {
-  write_bytes(file_, "");
+  write_file(file_, "");
   EXPECT_THAT(complaint_of([&] { SqliteLog log(file_); }), HasSubstr("Not a directory"));
 }
 
@@ -66,7 +67,7 @@ TEST_F(SqliteLogFile, HasOneOwnerAtATime) {
     const SqliteLog owner(folder_.path());
     EXPECT_THAT(refusal(), HasSubstr("in use by another tmd"));
     EXPECT_THAT(refusal(), HasSubstr("process id is " + std::to_string(::getpid())));
-    fs::remove(folder_.path() / "tmd.pid");
+    fs::remove(folder_ / "tmd.pid");
     EXPECT_THAT(refusal(), HasSubstr("in use by another tmd"));
   }
   EXPECT_EQ(refusal(), "");
@@ -98,10 +99,10 @@ TEST_F(SqliteLogFile, RefusesAnotherProgramsDatabase) {
 
 TEST_F(SqliteLogFile, RefusesADamagedFile) {
   create();
-  const std::string sound = read_bytes(file_);
+  const std::string sound = read_file(file_);
   for (const std::string& bytes : {std::string(), std::string(9000, 'x'), sound.substr(0, 5000),
                                    sound.substr(0, 4096) + std::string(sound.size() - 4096, 'x')}) {
-    write_bytes(file_, bytes);
+    write_file(file_, bytes);
     expect_refused_untouched("is damaged");
   }
 }
@@ -123,7 +124,7 @@ TEST_F(SqliteLogFile, ReportsItsOwnDeletion) {
 }
 
 TEST_F(SqliteLogFile, IsNotCreatedBesideTheRemainsOfAnother) {
-  write_bytes(file_.string() + "-wal", "frames");
+  write_file(file_.string() + "-wal", "frames");
   EXPECT_THAT(refusal(), HasSubstr("is missing"));
   EXPECT_FALSE(fs::exists(file_));
 }

@@ -5,7 +5,7 @@
 
 #include "adapters/mysql/url.hpp"
 #include "adapters/postgres/url.hpp"
-#include "tests/unit/files.hpp"
+#include "tests/unit/complaint.hpp"
 
 namespace tmd::test {
 namespace {
