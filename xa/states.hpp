@@ -44,6 +44,8 @@ struct Branch {
   // It may still be prepared and hold locks.
   bool outstanding() const { return !settled() && state != BranchState::Reported; }
 
+  bool taken_over() const { return outstanding() && state != BranchState::Open; }
+
   friend bool operator==(const Branch&, const Branch&) = default;
 };
 

@@ -13,9 +13,6 @@ namespace {
 
 constexpr std::size_t kHeaderSize = 4;
 
-// The schema's strings are UTF-8, and a database's messages need not be.
-std::string utf8(const std::string& text) { return boost::locale::conv::utf_to_utf<char>(text); }
-
 std::string clipped(const std::string& text) { return text.substr(0, kMaxText); }
 
 // The schema's enums list their values in the order of ours.
@@ -146,6 +143,8 @@ Report from_wire(const wire::Transaction& message) {
 }
 
 }  // namespace
+
+std::string utf8(const std::string& text) { return boost::locale::conv::utf_to_utf<char>(text); }
 
 std::string encode(const Request& request) { return serialize<wire::Request>(request); }
 std::string encode(const Response& response) { return serialize<wire::Response>(response); }

@@ -21,6 +21,9 @@ std::string encode(const Response& response);
 Request decode_request(std::string_view message);
 Response decode_response(std::string_view message);
 
+// Without the bytes that are not UTF-8, which the schema's strings must be.
+std::string utf8(const std::string& text);
+
 void to_wire(const Report& report, wire::Transaction& out);
 
 void append_frame(std::string& stream, std::string_view message);

@@ -1,0 +1,291 @@
+#include "adapters/mysql/resource.hpp"
+
+#include <cppconn/connection.h>
+#include <cppconn/driver.h>
+#include <cppconn/exception.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <charconv>
+#include <random>
+
+#include <tmd/mysql.hpp>
+
+#include "adapters/common/sql_resource.hpp"
+#include "adapters/mysql/sql.hpp"
+#include "adapters/mysql/url.hpp"
+#include "adapters/mysql/xid.hpp"
+
+namespace tmd::mysql {
+namespace {
+
+using xa::BranchId;
+using Clock = std::chrono::steady_clock;
+using Version = std::array<int, 3>;
+
+constexpr int kUnknownThread = 1094;
+constexpr int kLockWaitTimeout = 1205;
+constexpr int kLockNotAvailable = 3572;
+
+// information_schema.innodb_trx is refreshed only when nobody has read it for 100 ms.
+constexpr std::chrono::milliseconds kTrxCacheLife{110};
+
+Version version_of(const std::string& text) {
+  Version version{};
+  const char* end = text.data() + text.size();
+  for (const char* next = text.data(); int& part : version) {
+    next = std::min(std::from_chars(next, end, part).ptr + 1, end);
+  }
+  return version;
+}
+
+class MysqlResource final : public adapters::SqlResource {
+ public:
+  explicit MysqlResource(const xa::ResourceConfig& config)
+      : SqlResource(config.info, table_name),
+        driver_(*get_driver_instance()),
+        endpoint_(parse_url(config.url)),
+        schema_(config.info.schema) {
+    if (config.password) endpoint_.password = config.password;
+  }
+
+  void open() override {
+    sql::ConnectOptionsMap options = connect_options();
+    try {
+      handle_.reset(driver_.connect(options));
+    } catch (const sql::SQLException& error) {
+      throw xa::ResourceError(xa::describe({"", error.getErrorCode(), error.what()}));
+    }
+    connection_ = Driver<sql::Connection>::borrow(handle_.get());
+
+    // READ COMMITTED takes no gap locks, which would block applications' witnesses. The short
+    // wait_timeout frees the log's lock soon after the daemon's host has died.
+    query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
+    query(
+        "SET SESSION autocommit = 1, completion_type = 0, sql_mode = 'NO_ENGINE_SUBSTITUTION', "
+        "sql_select_limit = 4294967295, innodb_lock_wait_timeout = 1, lock_wait_timeout = 2, "
+        "wait_timeout = 15");
+    version_ = query("SELECT VERSION()").at(0).at(0);
+    mariadb_ = version_.find("MariaDB") != std::string::npos;
+    may_list_ = !attempt("XA RECOVER").error;
+  }
+
+  void close() override {
+    connection_.reset();
+    handle_.reset();
+    locked_ = false;
+  }
+
+  bool is_open() const override { return connection_ != nullptr; }
+
+  xa::Fitness inspect() override {
+    if (!may_list_) {
+      return {.unusable = fmt::format(
+                  "its account may not run XA RECOVER; run: GRANT XA_RECOVER_ADMIN ON *.* TO {};",
+                  grantee())};
+    }
+    const auto row = query(
+                         "SELECT @@global.read_only + 0, @@innodb_flush_log_at_trx_commit, "
+                         "@@log_bin AND @@sync_binlog <> 1")
+                         .at(0);
+    if (row[0] != "0") return {.unusable = "read_only is on, and tmd needs the primary"};
+    if (version_of(version_) < (mariadb_ ? Version{10, 5, 2} : Version{8, 0, 30})) {
+      return {.unsafe = fmt::format("version {} can lose a prepared transaction; tmd needs "
+                                    "MariaDB 10.5.2 or MySQL 8.0.30",
+                                    version_)};
+    }
+    if (row[1] == "0" || row[1] == "2") {
+      return {.unsafe = fmt::format("innodb_flush_log_at_trx_commit is {}, so a crash can lose "
+                                    "commits; set it to 1",
+                                    row[1])};
+    }
+    if (row[2] != "0") {
+      return {.unsafe =
+                  "the binary log is on and sync_binlog is not 1, so a crash can lose "
+                  "commits; set it to 1"};
+    }
+    return {};
+  }
+
+  // Any account may finish any other's branch.
+  std::string vouch(const BranchId& branch, const std::string& /*account*/) override {
+    return held({&branch, 1}).empty() ? std::string(adapters::kOtherDatabase) : "";
+  }
+
+  std::string check_tables(bool create) override {
+    if (std::string gap = SqlResource::check_tables(create); !gap.empty()) return gap;
+    const Rows others =
+        query(fmt::format("SELECT engine FROM information_schema.tables WHERE table_schema = {} "
+                          "AND table_name = '{}' "
+                          "AND engine <> 'InnoDB'",
+                          literal(schema_), adapters::kWitnessTable));
+    if (others.empty()) return {};
+    return fmt::format(
+        "{0} is a {1} table, which cannot roll back; run: ALTER TABLE {0} ENGINE = "
+        "InnoDB;",
+        witness_table_, others[0][0]);
+  }
+
+  bool lock(xa::LogId log) override {
+    locked_ = locked_ ||
+              query(fmt::format("SELECT GET_LOCK('{}', 0)", log_lock_name(log))).at(0).at(0) == "1";
+    return locked_;
+  }
+
+  std::vector<xa::PreparedBranch> prepared() override {
+    std::vector<xa::PreparedBranch> branches;
+    for (const auto& row : query("XA RECOVER")) branches.push_back(read_xid(row));
+    return branches;
+  }
+
+  std::set<BranchId> held(xa::Branches branches) override {
+    std::vector<std::string> columns;
+    for (const BranchId& branch : branches) {
+      columns.push_back(fmt::format("IS_USED_LOCK('{}')", branch.short_name()));
+    }
+    const auto holders = query(fmt::format("SELECT {}", fmt::join(columns, ", "))).at(0);
+    std::set<BranchId> result;
+    for (std::size_t i = 0; i < branches.size(); ++i) {
+      if (!holders.at(i).empty()) result.insert(branches[i]);
+    }
+    return result;
+  }
+
+  std::string evict(const BranchId& branch) override {
+    const Result result =
+        attempt(fmt::format("KILL CONNECTION IS_USED_LOCK('{}')", branch.short_name()));
+    if (!result.error || result.error->code == kUnknownThread) return {};
+    return fmt::format("{}; run: GRANT {} ON *.* TO {};", xa::describe(*result.error),
+                       mariadb_ ? "CONNECTION ADMIN" : "CONNECTION_ADMIN", grantee());
+  }
+
+  // MariaDB frees a dying connection's user locks and drops it from the process list before InnoDB
+  // lets go of its branch. So look for any transaction that is still tied to such a connection. The
+  // table is a cache: it is fresh only if it shows this very statement running.
+  bool teardown_complete() override {
+    if (!mariadb_) return true;  // MySQL lets go at XA PREPARE
+    if (Clock::now() < trx_readable_at_) return false;
+    const auto nonce = random_();
+    query("START TRANSACTION WITH CONSISTENT SNAPSHOT");
+    const Result result = attempt(
+        fmt::format("SELECT trx_query LIKE '%<{}>%' FROM information_schema.innodb_trx "
+                    "LEFT JOIN information_schema.processlist ON id = trx_mysql_thread_id "
+                    "WHERE trx_mysql_thread_id = CONNECTION_ID() OR (trx_mysql_thread_id <> 0 "
+                    "AND trx_state <> 'ROLLING BACK' AND (id IS NULL OR command = 'Killed'))",
+                    nonce));
+    query("COMMIT");
+    const bool fresh = std::ranges::count(result.rows, std::vector<std::string>{"1"}) == 1;
+
+    // Two readers in step would keep the cache stale for each other.
+    const std::chrono::milliseconds stagger(fresh ? 0 : nonce % kTrxCacheLife.count());
+    trx_readable_at_ = Clock::now() + kTrxCacheLife + stagger;
+    return fresh && result.rows.size() == 1;
+  }
+
+  std::string finish(const BranchId& branch, xa::Resolution resolution) override {
+    const Result result = attempt(finish_statement(branch, resolution));
+    return result.error ? xa::describe(*result.error) : "";
+  }
+
+  // A locking read sees the row of a branch that still exists, listed or not.
+  std::vector<xa::Witness> probe(xa::Branches branches) override {
+    const std::set<BranchId> visible = witnessed(branches);
+    std::vector<xa::Witness> result;
+    for (const BranchId& branch : branches) {
+      result.push_back(visible.contains(branch) ? xa::Witness::Present : lock_witness(branch));
+    }
+    return result;
+  }
+
+  // A scan, which the optimizer prefers on a small table, would wait for every open branch.
+  void delete_witnesses(xa::Branches branches) override {
+    query(fmt::format("DELETE {0} FROM {0} FORCE INDEX (PRIMARY) WHERE branch IN ({1})",
+                      witness_table_, name_list(branches)));
+  }
+
+ private:
+  static std::string literal(std::string_view text) {
+    const std::vector<unsigned char> bytes(text.begin(), text.end());
+    return fmt::format("_utf8mb4 X'{:02x}'", fmt::join(bytes, ""));
+  }
+
+  sql::ConnectOptionsMap connect_options() const {
+    sql::ConnectOptionsMap options;
+    if (endpoint_.socket.empty()) {
+      const bool ipv6 = endpoint_.host.find(':') != std::string::npos;
+      options["hostName"] = sql::SQLString(fmt::format(
+          "tcp://{}:{}", ipv6 ? '[' + endpoint_.host + ']' : endpoint_.host, endpoint_.port));
+    } else {
+      options["hostName"] = sql::SQLString("unix://" + endpoint_.socket);
+    }
+    options["userName"] = sql::SQLString(endpoint_.user);
+    options["password"] = sql::SQLString(endpoint_.password.value_or(""));
+    options["OPT_CHARSET_NAME"] = sql::SQLString("utf8mb4");
+    options["OPT_RECONNECT"] = false;
+    options["OPT_LOCAL_INFILE"] = 0;
+    options["OPT_CONNECT_TIMEOUT"] = static_cast<int>(adapters::kConnectTimeout.count());
+    options["OPT_READ_TIMEOUT"] = static_cast<int>(adapters::kStatementTimeout.count());
+    options["OPT_WRITE_TIMEOUT"] = static_cast<int>(adapters::kStatementTimeout.count());
+    return options;
+  }
+
+  Result attempt(const std::string& sql) override {
+    Result result = connection_->run(sql);
+    if (result.error && connection_lost(*result.error)) {
+      throw xa::ResourceError(xa::describe(*result.error));
+    }
+    return result;
+  }
+
+  std::vector<std::string> table_definitions() const override {
+    constexpr std::string_view kOptions = "ENGINE = InnoDB CHARACTER SET ascii COLLATE ascii_bin";
+    return {fmt::format("CREATE TABLE IF NOT EXISTS {} (branch varchar(128) PRIMARY KEY) {}",
+                        witness_table_, kOptions),
+            fmt::format("CREATE TABLE IF NOT EXISTS {} (log_id varchar(64), resource varchar(64), "
+                        "format int NOT NULL, database_id numeric(20) NOT NULL, "
+                        "incarnation bigint NOT NULL, token numeric(20) NOT NULL, "
+                        "log_position bigint NOT NULL, PRIMARY KEY (log_id, resource)) {}",
+                        identity_table_, kOptions)};
+  }
+
+  std::string on_duplicate_identity(const std::string& assignments) const override {
+    return "ON DUPLICATE KEY UPDATE " + assignments;
+  }
+
+  std::string grantee() override {
+    const std::string account = query("SELECT CURRENT_USER()").at(0).at(0);
+    const std::size_t at = account.rfind('@');
+    return xa::enclose(account.substr(0, at), '`') + '@' + xa::enclose(account.substr(at + 1), '`');
+  }
+
+  xa::Witness lock_witness(const BranchId& branch) {
+    const Result result =
+        attempt(fmt::format("SELECT branch FROM {} WHERE branch = '{}' FOR UPDATE NOWAIT",
+                            witness_table_, branch.str()));
+    if (!result.error) return result.rows.empty() ? xa::Witness::Absent : xa::Witness::Present;
+    if (result.error->code == kLockWaitTimeout || result.error->code == kLockNotAvailable) {
+      return xa::Witness::Locked;
+    }
+    throw xa::ResourceError(xa::describe(*result.error));
+  }
+
+  sql::Driver& driver_;
+  Endpoint endpoint_;
+  std::string schema_;
+  std::unique_ptr<sql::Connection> handle_;
+  std::unique_ptr<Connection> connection_;
+  std::string version_;
+  bool mariadb_ = false;
+  bool may_list_ = false;
+  bool locked_ = false;
+  Clock::time_point trx_readable_at_;
+  std::minstd_rand random_{std::random_device{}()};
+};
+
+}  // namespace
+
+std::unique_ptr<xa::Resource> make_resource(const xa::ResourceConfig& config) {
+  return std::make_unique<MysqlResource>(config);
+}
+
+}  // namespace tmd::mysql

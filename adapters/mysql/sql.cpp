@@ -1,0 +1,203 @@
+#include "adapters/mysql/sql.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "adapters/common/tables.hpp"
+
+namespace tmd::mysql {
+namespace {
+
+using xa::Operation;
+using xa::Reply;
+using Status = Reply::Status;
+
+enum ErrorCode {
+  kSnapshotConflict = 1020,
+  kServerShutdown = 1053,
+  kTableAccessDenied = 1142,
+  kNoSuchTable = 1146,
+  kLockWaitTimeout = 1205,
+  kDeadlock = 1213,
+  kReadOnlyServer = 1290,
+  kUnknownXid = 1397,
+  kWrongXaState = 1399,
+  kWorkOutsideXa = 1400,
+  kXaRolledBack = 1402,
+  kTransactionInProgress = 1568,
+  kXaTimedOut = 1613,
+  kXaDeadlocked = 1614,
+  kConnectionKilled = 1927,
+  kIdleDisconnect = 4031,
+};
+
+bool is_any(const DatabaseError& error, std::initializer_list<int> codes) {
+  return std::ranges::count(codes, error.code) > 0;
+}
+
+// InnoDB has undone the whole branch. MariaDB says so only by naming the state.
+bool was_victim(const DatabaseError& error) {
+  return is_any(error, {kDeadlock, kXaRolledBack, kXaTimedOut, kXaDeadlocked}) ||
+         (error.code == kWrongXaState && error.message.find("ROLLBACK ONLY") != std::string::npos);
+}
+
+// After any other error from a one-phase commit, the work may be committed all the same.
+bool rules_out_commit(const DatabaseError& error) {
+  return was_victim(error) ||
+         is_any(error, {kUnknownXid, kWrongXaState, kLockWaitTimeout, kReadOnlyServer});
+}
+
+std::string xid(const xa::BranchId& branch) {
+  return fmt::format("'{}','{}',{}", branch.tx.str(), branch.qualifier(), kFormatId);
+}
+
+// MariaDB keeps a branch attached when its commit fails, and then the lock must stay too.
+std::string release_lock(const xa::BranchId& branch) {
+  return fmt::format("SELECT /*M! NOT @@in_transaction AND */ RELEASE_LOCK('{}')",
+                     branch.short_name());
+}
+
+bool says_one(const Result& result) {
+  return !result.rows.empty() && !result.rows[0].empty() && result.rows[0][0] == "1";
+}
+
+const DatabaseError* first_error(std::span<const Result> results) {
+  const auto failed =
+      std::ranges::find_if(results, [](const Result& r) { return r.error.has_value(); });
+  return failed == results.end() ? nullptr : &*failed->error;
+}
+
+class MysqlSql final : public xa::BranchSql {
+ public:
+  // The top of UUID_SHORT() is the server's start time. MariaDB skips the versioned comment.
+  xa::Script start(const xa::BranchSpec& branch) const override {
+    std::vector<std::string> statements;
+    if (branch.isolation != Isolation::Default) {
+      statements.push_back(
+          fmt::format("SET TRANSACTION ISOLATION LEVEL {}", xa::sql_name(branch.isolation)));
+    }
+    if (branch.read_only) statements.emplace_back("SET TRANSACTION READ ONLY");
+    statements.push_back("XA START " + xid(branch.id));
+    if (!branch.schema.empty()) {
+      statements.push_back(
+          adapters::insert_witness(table_name(branch.schema, adapters::kWitnessTable), branch.id));
+    }
+    statements.push_back(fmt::format(
+        "SELECT GET_LOCK('{}', 0) a, /*!80029 @@xa_detach_on_prepare AND */ 1 b, CONCAT_WS(' ', "
+        "UUID_SHORT() >> 24, @@hostname, @@port, @@datadir, @@innodb_flush_log_at_trx_commit, "
+        "@@sync_binlog) c",
+        branch.id.short_name()));
+    return {std::move(statements)};
+  }
+
+  xa::Started read_start(const xa::BranchSpec& branch,
+                         std::span<const Result> results) const override {
+    if (const DatabaseError* error = first_error(results)) {
+      xa::Started failed{{connection_lost(*error) ? Status::Lost : Status::Refused, *error}};
+      failed.untouched = is_any(*error, {kWorkOutsideXa, kWrongXaState, kTransactionInProgress});
+      const std::string table = table_name(branch.schema, adapters::kWitnessTable);
+      if (error->code == kTableAccessDenied) {
+        failed.reply.remark = fmt::format("the account needs GRANT INSERT ON {}", table);
+      } else if (error->code == kNoSuchTable) {
+        failed.reply.remark = adapters::kOtherDatabase;
+      }
+      return failed;
+    }
+    if (results.empty() || !says_one(results.back()) || results.back().rows[0].size() != 3) {
+      return {{.status = Status::Refused, .remark = "the branch's lock could not be taken"}};
+    }
+    const std::vector<std::string>& row = results.back().rows.front();
+    if (row[1] != "1") {
+      return {{.status = Status::Refused,
+               .remark = "xa_detach_on_prepare is OFF, which can lose a commit; turn it ON"}};
+    }
+    return {.reply = {Status::Done}, .fingerprint = row[2]};
+  }
+
+  // Every statement runs, whatever became of those before it.
+  xa::Script script(Operation operation, const xa::BranchSpec& branch) const override {
+    const xa::BranchId& id = branch.id;
+    switch (operation) {
+      case Operation::Prepare: return {{"XA END " + xid(id), "XA PREPARE " + xid(id)}, false};
+      case Operation::CommitOnePhase:
+        return {{"XA END " + xid(id), finish_statement(id, xa::Resolution::Commit) + " ONE PHASE",
+                 release_lock(id)},
+                false};
+      case Operation::Rollback:
+        return {
+            {"XA END " + xid(id), finish_statement(id, xa::Resolution::Abort), release_lock(id)},
+            false};
+      case Operation::CommitPrepared:
+        return {{finish_statement(id, xa::Resolution::Commit), release_lock(id)}, false};
+      case Operation::RollbackPrepared:
+        return {{finish_statement(id, xa::Resolution::Abort), release_lock(id)}, false};
+      case Operation::Abandon: return {{release_lock(id)}};
+    }
+    return {};
+  }
+
+  Reply read(Operation operation, std::span<const Result> results,
+             const std::optional<DatabaseError>& earlier) const override {
+    const bool second_phase =
+        operation == Operation::CommitPrepared || operation == Operation::RollbackPrepared;
+    const std::size_t decisive = second_phase || operation == Operation::Abandon ? 0 : 1;
+    Reply reply = explain(results.first(std::min(results.size(), decisive + 1)), earlier);
+    if (results.size() <= decisive) return reply;
+
+    if (const std::optional<DatabaseError>& error = results[decisive].error) {
+      const bool certain = operation == Operation::CommitOnePhase ? rules_out_commit(*error)
+                                                                  : !connection_lost(*error);
+      reply.status = certain ? Status::Refused : Status::Lost;
+    } else if (second_phase) {
+      // On a connection that has silently reconnected, OK proves nothing. The lock tells.
+      reply.status = results.size() > 1 && says_one(results[1]) ? Status::Done : Status::Lost;
+    } else {
+      reply.status = operation == Operation::Abandon ? Status::Refused : Status::Done;
+    }
+    return reply;
+  }
+
+ private:
+  // The first error is the cause of those behind it.
+  static Reply explain(std::span<const Result> results,
+                       const std::optional<DatabaseError>& earlier) {
+    const DatabaseError* error = first_error(results);
+    if (!error) return {};
+    Reply reply{.error = *error, .conflict = was_victim(*error)};
+    if (reply.conflict) {
+      reply.remark = "the server had rolled the branch back";
+      if (earlier && is_any(*earlier, {kDeadlock, kLockWaitTimeout, kSnapshotConflict})) {
+        reply.error = earlier;
+      }
+    } else if (is_any(*error, {kUnknownXid, kWrongXaState})) {
+      reply.remark = "the branch was no longer on its connection, as after a reset or a reconnect";
+    }
+    return reply;
+  }
+};
+
+}  // namespace
+
+const xa::BranchSql& branch_sql() {
+  static const MysqlSql sql;
+  return sql;
+}
+
+std::string table_name(std::string_view schema, std::string_view table) {
+  return fmt::format("{}.{}", xa::enclose(schema, '`'), table);
+}
+
+std::string finish_statement(const xa::BranchId& branch, xa::Resolution resolution) {
+  return (resolution == xa::Resolution::Commit ? "XA COMMIT " : "XA ROLLBACK ") + xid(branch);
+}
+
+// Numbers in the 2000s and 5000s come from the client library, not from the server.
+bool connection_lost(const DatabaseError& error) {
+  return error.code == 0 || error.code / 1000 == 2 || error.code / 1000 == 5 ||
+         error.sqlstate.starts_with("08") ||
+         is_any(error, {kServerShutdown, kConnectionKilled, kIdleDisconnect});
+}
+
+}  // namespace tmd::mysql

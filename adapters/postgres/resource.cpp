@@ -1,0 +1,235 @@
+#include "adapters/postgres/resource.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <map>
+
+#include <tmd/postgres.hpp>
+
+#include "adapters/common/sql_resource.hpp"
+#include "adapters/postgres/sql.hpp"
+
+namespace tmd::postgres {
+namespace {
+
+using xa::BranchId;
+
+// A prepared transaction's locks have no pid, so this finds only live connections.
+constexpr std::string_view kLockKey = "(classid::bigint << 32 | objid::bigint)";
+constexpr std::string_view kLiveLocks =
+    "pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND pid IS NOT NULL "
+    "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+
+std::string holder_of(const BranchId& branch) {
+  return fmt::format("{} AND {} = {}", kLiveLocks, kLockKey, lock_key(branch.str()));
+}
+
+// The session has standard_conforming_strings on, and UTF-8 for its encoding.
+std::string literal(std::string_view text) { return xa::enclose(text, '\''); }
+std::string identifier(std::string_view text) { return xa::enclose(text, '"'); }
+
+class PostgresResource final : public adapters::SqlResource {
+ public:
+  explicit PostgresResource(xa::ResourceConfig config)
+      : SqlResource(config.info, table_name), config_(std::move(config)) {}
+
+  void open() override {
+    // The URL overrides what comes before it, and the password file overrides the URL.
+    const std::string timeout = std::to_string(adapters::kConnectTimeout.count());
+    const std::array<const char*, 6> keywords{"connect_timeout", "fallback_application_name",
+                                              "dbname", "client_encoding", "password"};
+    const std::array<const char*, 6> values{timeout.c_str(), "tmd", config_.url.c_str(), "UTF8",
+                                            config_.password ? config_.password->c_str() : nullptr};
+    handle_.reset(PQconnectdbParams(keywords.data(), values.data(), 1));
+    if (PQstatus(handle_.get()) != CONNECTION_OK) {
+      const std::string_view message = PQerrorMessage(handle_.get());
+      throw xa::ResourceError(std::string(message.substr(0, message.find('\n'))));
+    }
+    PQsetNoticeProcessor(
+        handle_.get(), [](void*, const char*) {}, nullptr);
+    connection_ = Driver<PGconn>::borrow(handle_.get());
+
+    // The witness table swings between empty and large, so its statistics mislead the planner. The
+    // keepalives free the log's lock soon after the daemon's host has died.
+    const Rows rows = query(fmt::format(
+        "SET standard_conforming_strings = on; SET default_transaction_isolation = 'read "
+        "committed'; "
+        "SET statement_timeout = '{}s'; SET lock_timeout = '1s'; SET enable_seqscan = off; "
+        "SET jit = off; SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; "
+        "SET tcp_keepalives_count = 3; SELECT current_user, {}",
+        adapters::kStatementTimeout.count() - 1, force_synchronous_commit(false)));
+    user_ = rows.at(0).at(0);
+  }
+
+  void close() override {
+    connection_.reset();
+    handle_.reset();
+    locked_ = false;
+  }
+
+  bool is_open() const override { return connection_ != nullptr; }
+
+  xa::Fitness inspect() override {
+    const auto row = query("SELECT pg_is_in_recovery(), current_setting('fsync')").at(0);
+    if (row[0] == "t") return {.unusable = "it is a standby, and tmd needs the primary"};
+    if (row[1] != "on") return {.unsafe = "fsync is off, so a crash can lose commits; turn it on"};
+    return {};
+  }
+
+  std::string vouch(const BranchId& branch, const std::string& account) override {
+    const Rows holders = query(fmt::format(
+        "SELECT pg_has_role(usesysid, (SELECT oid FROM pg_roles WHERE rolname = {}), 'MEMBER') "
+        "FROM pg_stat_activity WHERE pid IN (SELECT pid FROM {})",
+        literal(account), holder_of(branch)));
+    if (holders.empty()) return std::string(adapters::kOtherDatabase);
+    if (holders[0][0] != "t") return "the connection does not run as the role that it names";
+    if (!as_role(account, "SELECT").empty()) {
+      return fmt::format("its role {0} may not finish transactions of {1}; run: GRANT {1} TO {0};",
+                         grantee(), identifier(account));
+    }
+    return config_.info.has_tables() ? let_insert_witnesses(account) : "";
+  }
+
+  bool lock(xa::LogId log) override {
+    locked_ = locked_ ||
+              query(fmt::format("SELECT pg_try_advisory_lock({})", lock_key(log_lock_name(log))))
+                      .at(0)
+                      .at(0) == "t";
+    return locked_;
+  }
+
+  // The view covers the whole cluster, but a branch can be finished only from its own database.
+  std::vector<xa::PreparedBranch> prepared() override {
+    std::vector<xa::PreparedBranch> branches;
+    owners_.clear();
+    for (auto& row : query("SELECT gid, owner FROM pg_prepared_xacts "
+                           "WHERE database = current_database() ORDER BY prepared")) {
+      branches.push_back({row[0], BranchId::parse(row[0])});
+      if (row[1] != user_) owners_.emplace(std::move(row[0]), std::move(row[1]));
+    }
+    return branches;
+  }
+
+  std::set<BranchId> held(xa::Branches branches) override {
+    std::set<std::string> keys;
+    for (auto& row : query(fmt::format("SELECT {} FROM {}", kLockKey, kLiveLocks))) {
+      keys.insert(std::move(row[0]));
+    }
+    std::set<BranchId> result;
+    for (const BranchId& branch : branches) {
+      if (keys.contains(std::to_string(lock_key(branch.str())))) result.insert(branch);
+    }
+    return result;
+  }
+
+  std::string evict(const BranchId& branch) override {
+    const Result result =
+        attempt(fmt::format("SELECT pg_terminate_backend(pid) FROM {}", holder_of(branch)));
+    return result.error ? xa::describe(*result.error) : "";
+  }
+
+  bool teardown_complete() override { return true; }
+
+  std::string finish(const BranchId& branch, xa::Resolution resolution) override {
+    const auto owner = owners_.find(branch.str());
+    return as_role(owner == owners_.end() ? user_ : owner->second,
+                   finish_statement(branch, resolution));
+  }
+
+  // A commit becomes visible before it leaves the list, so the list is read first.
+  std::vector<xa::Witness> probe(xa::Branches branches) override {
+    std::set<std::string> listed;
+    for (auto& row : query(fmt::format("SELECT gid FROM pg_prepared_xacts WHERE gid IN ({})",
+                                       name_list(branches)))) {
+      listed.insert(std::move(row[0]));
+    }
+    const std::set<BranchId> visible = witnessed(branches);
+    std::vector<xa::Witness> result;
+    for (const BranchId& branch : branches) {
+      result.push_back(visible.contains(branch)        ? xa::Witness::Present
+                       : listed.contains(branch.str()) ? xa::Witness::Locked
+                                                       : xa::Witness::Absent);
+    }
+    return result;
+  }
+
+  void delete_witnesses(xa::Branches branches) override {
+    query(fmt::format("DELETE FROM {} WHERE branch IN ({})", witness_table_, name_list(branches)));
+  }
+
+ private:
+  Result attempt(const std::string& sql) override {
+    connection_->send({&sql, 1});
+    std::vector<Result> results =
+        connection_->receive(std::chrono::steady_clock::now() + adapters::kStatementTimeout);
+    for (const Result& result : results) {
+      if (result.error && connection_lost(*result.error)) {
+        throw xa::ResourceError(xa::describe(*result.error));
+      }
+    }
+    return std::move(results.back());
+  }
+
+  std::vector<std::string> table_definitions() const override {
+    return {fmt::format("CREATE TABLE IF NOT EXISTS {} (branch text COLLATE \"C\" PRIMARY KEY)",
+                        witness_table_),
+            fmt::format("CREATE TABLE IF NOT EXISTS {} (log_id text, resource text, "
+                        "format int NOT NULL, database_id numeric(20) NOT NULL, "
+                        "incarnation bigint NOT NULL, token numeric(20) NOT NULL, "
+                        "log_position bigint NOT NULL, PRIMARY KEY (log_id, resource))",
+                        identity_table_)};
+  }
+
+  std::string on_duplicate_identity(const std::string& assignments) const override {
+    return "ON CONFLICT (log_id, resource) DO UPDATE SET " + assignments;
+  }
+
+  std::string grantee() override { return identifier(user_); }
+
+  // Only the role that prepared a transaction may finish it; being a member is not enough.
+  // Returns the error, or nothing.
+  std::string as_role(const std::string& role, const std::string& sql) {
+    const bool other = role != user_;
+    Result result = other ? attempt("SET ROLE " + identifier(role)) : Result{};
+    if (!result.error) result = attempt(sql);
+    if (other) query("RESET ROLE");
+    return result.error ? xa::describe(*result.error) : "";
+  }
+
+  // An operator who lets tmd act as a role means that role to use tmd.
+  std::string let_insert_witnesses(const std::string& role) {
+    const auto allowed = [&] {
+      return query(fmt::format("SELECT has_schema_privilege({0}, {1}, 'USAGE') "
+                               "AND has_table_privilege({0}, {2}, 'INSERT')",
+                               literal(role), literal(config_.info.schema),
+                               literal(witness_table_)))
+                 .at(0)
+                 .at(0) == "t";
+    };
+    if (allowed()) return {};
+    const std::string on_table =
+        fmt::format("GRANT INSERT ON {} TO {}", witness_table_, identifier(role));
+    attempt(on_table);
+    if (allowed()) return {};
+    return fmt::format(
+        "the role {0} may not insert witnesses; run: GRANT USAGE ON SCHEMA {1} TO "
+        "{0}; {2};",
+        identifier(role), identifier(config_.info.schema), on_table);
+  }
+
+  xa::ResourceConfig config_;
+  std::unique_ptr<PGconn, decltype(&PQfinish)> handle_{nullptr, PQfinish};
+  std::unique_ptr<PipelinedConnection> connection_;
+  std::string user_;
+  bool locked_ = false;
+  std::map<std::string, std::string> owners_;  // by gid, from the last listing; if not user_
+};
+
+}  // namespace
+
+std::unique_ptr<xa::Resource> make_resource(const xa::ResourceConfig& config) {
+  return std::make_unique<PostgresResource>(config);
+}
+
+}  // namespace tmd::postgres

@@ -1,0 +1,157 @@
+#include "adapters/postgres/sql.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "adapters/common/tables.hpp"
+
+namespace tmd::postgres {
+namespace {
+
+using xa::Operation;
+using xa::Reply;
+using Status = Reply::Status;
+
+constexpr std::string_view kAborted = "25P02";
+constexpr std::string_view kNoSuchCursor = "34000";
+
+bool is_conflict(const DatabaseError& error) {
+  return error.sqlstate == "40001" || error.sqlstate == "40P01";
+}
+
+// The tag of success. An aborted transaction answers COMMIT and PREPARE with "ROLLBACK".
+std::string_view tag_of(Operation operation) {
+  switch (operation) {
+    case Operation::Prepare: return "PREPARE TRANSACTION";
+    case Operation::CommitOnePhase: return "COMMIT";
+    case Operation::CommitPrepared: return "COMMIT PREPARED";
+    case Operation::Rollback: return "ROLLBACK";
+    case Operation::RollbackPrepared: return "ROLLBACK PREPARED";
+    case Operation::Abandon: break;
+  }
+  return {};
+}
+
+std::optional<Reply> failure_in(std::span<const Result> results) {
+  const auto failed =
+      std::ranges::find_if(results, [](const Result& r) { return r.error.has_value(); });
+  if (failed == results.end()) return std::nullopt;
+  const DatabaseError& error = *failed->error;
+  return Reply{connection_lost(error) ? Status::Lost : Status::Refused, error, is_conflict(error)};
+}
+
+class PostgresSql final : public xa::BranchSql {
+ public:
+  xa::Script start(const xa::BranchSpec& branch) const override {
+    std::string begin = branch.read_only ? "BEGIN READ ONLY" : "BEGIN";
+    if (branch.isolation != Isolation::Default) {
+      begin.append(" ISOLATION LEVEL ").append(xa::sql_name(branch.isolation));
+    }
+    return {{std::move(begin),
+             fmt::format("DECLARE \"{}\" CURSOR WITH HOLD FOR "
+                         "SELECT current_setting('tmd.only_tmd_may_commit_this_transaction')",
+                         branch.id.short_name()),
+             fmt::format("SELECT pg_advisory_xact_lock_shared({}), {}, current_user, session_user, "
+                         "current_database(), pg_postmaster_start_time(), current_setting('fsync')",
+                         lock_key(branch.id.str()), force_synchronous_commit(true))}};
+  }
+
+  xa::Started read_start(const xa::BranchSpec& /*branch*/,
+                         std::span<const Result> results) const override {
+    if (std::optional<Reply> failure = failure_in(results)) return {std::move(*failure)};
+    if (results.empty() || results.back().rows.size() != 1 || results.back().rows[0].size() != 7) {
+      return {{.status = Status::Lost, .remark = "the driver returned no row for a SELECT"}};
+    }
+    const std::vector<std::string>& row = results.back().rows.front();
+    xa::Started started{.reply = {Status::Done}, .account = row[2]};
+    for (const std::string& value : std::span(row).subspan(2)) started.fingerprint += value + '\0';
+    return started;
+  }
+
+  xa::Script script(Operation operation, const xa::BranchSpec& branch) const override {
+    switch (operation) {
+      case Operation::Prepare:
+        return guarded(branch, fmt::format("PREPARE TRANSACTION '{}'", branch.id.str()));
+      case Operation::CommitOnePhase: return guarded(branch, "COMMIT");
+      case Operation::CommitPrepared:
+        return {{finish_statement(branch.id, xa::Resolution::Commit)}};
+      case Operation::Rollback: return {{"ROLLBACK"}};
+      case Operation::RollbackPrepared:
+        return {{finish_statement(branch.id, xa::Resolution::Abort)}};
+      case Operation::Abandon: break;  // the connection let go of it when it was prepared
+    }
+    return {};
+  }
+
+  Reply read(Operation operation, std::span<const Result> results,
+             const std::optional<DatabaseError>& earlier) const override {
+    if (operation == Operation::Abandon) return {Status::Refused};
+    if (std::optional<Reply> failure = failure_in(results)) {
+      if (failure->error->sqlstate == kAborted) {
+        if (earlier) failure->error = earlier;
+        failure->conflict = is_conflict(*failure->error);
+        failure->remark = "an earlier statement had failed";
+      } else if (failure->error->sqlstate == kNoSuchCursor) {
+        failure->remark =
+            "the application had already ended the transaction or reset the connection";
+      }
+      return *failure;
+    }
+    const std::string_view tag = results.empty() ? std::string_view() : results.back().tag;
+    if (tag != tag_of(operation)) {
+      return {.status = tag == "ROLLBACK" ? Status::Refused : Status::Lost,
+              .remark = fmt::format("the server answered {} with \"{}\"", tag_of(operation), tag)};
+    }
+    if (earlier && is_conflict(*earlier)) return {Status::Done, earlier, true};
+    return {Status::Done};
+  }
+
+ private:
+  // An error anywhere in the batch stops the rest of it.
+  static xa::Script guarded(const xa::BranchSpec& branch, std::string ending) {
+    xa::Script script{{fmt::format("CLOSE \"{}\"", branch.id.short_name())}};
+    if (!branch.schema.empty()) {
+      script.statements.push_back(
+          adapters::insert_witness(table_name(branch.schema, adapters::kWitnessTable), branch.id));
+    }
+    script.statements.push_back(std::move(ending));
+    return script;
+  }
+};
+
+}  // namespace
+
+const xa::BranchSql& branch_sql() {
+  static const PostgresSql sql;
+  return sql;
+}
+
+std::string table_name(std::string_view schema, std::string_view table) {
+  return fmt::format("{}.{}", xa::enclose(schema, '"'), table);
+}
+
+std::int64_t lock_key(std::string_view name) {
+  return static_cast<std::int64_t>(xa::stable_hash(name) >> 1);
+}
+
+std::string finish_statement(const xa::BranchId& branch, xa::Resolution resolution) {
+  return fmt::format("{} PREPARED '{}'",
+                     resolution == xa::Resolution::Commit ? "COMMIT" : "ROLLBACK", branch.str());
+}
+
+// Class 08 is a connection failure, 57P a shutdown or termination, and 58 and XX can be a crash.
+bool connection_lost(const DatabaseError& error) {
+  const std::string& state = error.sqlstate;
+  return state.empty() || state.starts_with("08") || state.starts_with("57P") ||
+         state.starts_with("58") || state.starts_with("XX");
+}
+
+std::string force_synchronous_commit(bool for_transaction_only) {
+  return fmt::format(
+      "CASE current_setting('synchronous_commit') WHEN 'off' "
+      "THEN set_config('synchronous_commit', 'on', {}) END",
+      for_transaction_only);
+}
+
+}  // namespace tmd::postgres

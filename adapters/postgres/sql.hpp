@@ -1,0 +1,30 @@
+// adapters/postgres/sql.hpp: a branch on PostgreSQL, as its own connection runs it.
+//
+// A branch is a transaction that holds two things:
+// - An advisory lock named after it, by which the daemon finds the connection. The lock ends with
+//   the transaction, or passes to the prepared one, so nothing stays on a pooled connection.
+// - A guard: a WITH HOLD cursor whose query fails. COMMIT and PREPARE must materialize such a
+//   cursor, so neither works until tmd closes it; and closing it fails in any other transaction.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "xa/branch_sql.hpp"
+#include "xa/states.hpp"
+
+namespace tmd::postgres {
+
+const xa::BranchSql& branch_sql();
+
+// Shared with the daemon's side.
+std::string table_name(std::string_view schema, std::string_view table);
+std::int64_t lock_key(std::string_view name);
+std::string finish_statement(const xa::BranchId& branch, xa::Resolution resolution);
+bool connection_lost(const DatabaseError& error);
+
+// An expression that makes commits wait for the disk, and keeps any stronger setting.
+std::string force_synchronous_commit(bool for_transaction_only);
+
+}  // namespace tmd::postgres
