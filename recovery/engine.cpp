@@ -1,0 +1,162 @@
+#include "recovery/engine.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+namespace tmd::recovery {
+namespace {
+
+constexpr Duration kForgetInterval{1000};
+
+}  // namespace
+
+Engine::Engine(Runtime& runtime, const Settings& settings, xa::LogState state, Time now)
+    : runtime_(runtime),
+      retention_(settings.retention),
+      coordinator_(*this, state.id, state.lineage.back().number, settings.resources),
+      log_(runtime, coordinator_),
+      provenance_(log_, state),
+      search_(sites_),
+      scanner_(runtime, coordinator_, log_, provenance_, sites_, search_),
+      inquiries_(coordinator_, scanner_, log_, provenance_, search_),
+      forget_at_(now + kForgetInterval) {
+  assert(now > state.horizon);
+  const Site::Surroundings around{runtime, coordinator_, provenance_, *this,
+                                  settings.scan_interval};
+  for (const xa::ResourceInfo& info : settings.resources) {
+    sites_.try_emplace(info.name, around, info);
+  }
+  for (xa::Decision& decision : state.unfinished) coordinator_.adopt(std::move(decision), {}, now);
+}
+
+xa::Welcome Engine::open_session(std::string client, Time now) {
+  return coordinator_.open_session(std::move(client), now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::Begin& begin, Time now) {
+  coordinator_.begin(session, begin, now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::Check& check, Time now) {
+  const auto site = sites_.find(check.resource);
+  if (site == sites_.end()) {
+    throw xa::ProtocolError(fmt::format("there is no resource \"{}\"", check.resource));
+  }
+  std::optional<BranchId> branch;
+  if (check.branch) branch = {coordinator_.require_current(session), *check.branch, check.resource};
+  site->second.check(
+      std::move(branch), check.account,
+      [this, session](const std::string& refusal) {
+        runtime_.reply(session, xa::Checked{refusal});
+      },
+      now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::Enlisted& enlisted, Time now) {
+  coordinator_.enlisted(session, enlisted, now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::Commit& /*commit*/, Time now) {
+  coordinator_.commit(session, provenance_.distrust(), now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::Release& release, Time now) {
+  coordinator_.release(session, release, now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::Inquire& inquire, Time /*now*/) {
+  inquiries_.ask(inquire.id, [this, session](xa::Report report) {
+    runtime_.reply(session, explained(std::move(report)));
+  });
+}
+
+void Engine::close_session(xa::SessionId session, Time now) {
+  coordinator_.close_session(session, now);
+}
+
+// Those that make work come before those that start it.
+void Engine::poll(Time now) {
+  coordinator_.wake(now);
+  search_.poll(now);
+  if (now >= forget_at_) forget_old(now);
+  log_.poll(now);
+  for (auto& [name, site] : sites_) site.poll(now);
+}
+
+Time Engine::alarm() const {
+  Time alarm = std::min({coordinator_.alarm(), search_.alarm(), forget_at_, log_.alarm()});
+  for (const auto& [name, site] : sites_) alarm = std::min(alarm, site.alarm());
+  return alarm;
+}
+
+bool Engine::at_rest() const {
+  return (log_.idle() || !coordinator_.court().log_failure.empty()) &&
+         std::ranges::all_of(sites_, [](const auto& entry) { return entry.second.at_rest(); });
+}
+
+std::vector<xa::Report> Engine::noteworthy() const {
+  std::vector<xa::Report> reports = coordinator_.noteworthy();
+  for (xa::Report& report : reports) report = explained(std::move(report));
+  return reports;
+}
+
+void Engine::answer(xa::SessionId session, const xa::Report& report) {
+  runtime_.reply(session, report);
+}
+
+void Engine::record(const xa::Decision& decision, xa::Haste haste) { log_.record(decision, haste); }
+
+// A branch on a resource that has left the config stays pending until the resource is back.
+void Engine::settle(const xa::Order& order) {
+  const auto site = sites_.find(order.branch.resource);
+  if (site != sites_.end()) site->second.settle(order);
+}
+
+void Engine::prune_witness(const BranchId& branch) {
+  const auto site = sites_.find(branch.resource);
+  if (site != sites_.end() && site->second.info().has_tables()) site->second.prune(branch);
+}
+
+void Engine::say(Severity severity, const std::string& text) { runtime_.say(severity, text); }
+
+void Engine::scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
+                     Time now) {
+  scanner_.scanned(resource, std::move(prepared), now);
+}
+
+bool Engine::needs_witnesses(const TxId& id) const {
+  return coordinator_.knows(id) || scanner_.knows(id);
+}
+
+// A decision outlives a complete scan of every database, so that a branch that came back is seen
+// while the log still knows its outcome.
+void Engine::forget_old(Time now) {
+  forget_at_ = now + kForgetInterval;
+  Time cutoff = now - retention_;
+  for (const auto& [name, site] : sites_) {
+    if (!site.last_scan()) return;
+    cutoff = std::min(cutoff, *site.last_scan());
+  }
+  if (!provenance_.distrust().empty()) return;
+  cutoff = coordinator_.yield_evidence(cutoff);
+  log_.prune(cutoff);
+  for (auto& [name, site] : sites_) site.sweep(cutoff);
+}
+
+xa::Report Engine::explained(xa::Report report) const {
+  for (xa::Branch& branch : report.branches) {
+    if (!branch.taken_over()) continue;
+    const auto site = sites_.find(branch.resource);
+    if (site == sites_.end()) {
+      branch.note = "its resource is not in tmd's config";
+    } else if (!site->second.admitted()) {
+      branch.note = site->second.trouble();
+    }
+  }
+  return report;
+}
+
+}  // namespace tmd::recovery

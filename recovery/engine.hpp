@@ -1,0 +1,69 @@
+// recovery/engine.hpp: the whole daemon without its I/O. It joins the coordinator to the log and to
+// the databases, and does all it does through a Runtime.
+//
+// Single-threaded. After any call or continuation, call poll(); and call it again by alarm().
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "recovery/inquiries.hpp"
+
+namespace tmd::recovery {
+
+class Engine final : private xa::Actions, private SiteListener {
+ public:
+  // `state` is what Log::start() returned. `now` must be later than its horizon.
+  Engine(Runtime& runtime, const Settings& settings, xa::LogState state, Time now);
+
+  // From clients. These throw xa::ProtocolError, after which the caller closes the session.
+  xa::Welcome open_session(std::string client, Time now);
+  void handle(xa::SessionId session, const xa::Begin& begin, Time now);
+  void handle(xa::SessionId session, const xa::Check& check, Time now);
+  void handle(xa::SessionId session, const xa::Enlisted& enlisted, Time now);
+  void handle(xa::SessionId session, const xa::Commit& commit, Time now);
+  void handle(xa::SessionId session, const xa::Release& release, Time now);
+  void handle(xa::SessionId session, const xa::Inquire& inquire, Time now);
+  void close_session(xa::SessionId session, Time now);
+
+  void poll(Time now);
+  Time alarm() const;
+
+  // Whether stopping now would leave nothing for the next start, bar what waits for a database.
+  bool at_rest() const;
+
+  // The transactions that are open, may hold locks, or are damaged.
+  std::vector<xa::Report> noteworthy() const;
+
+  const xa::Coordinator& coordinator() const { return coordinator_; }
+  const Provenance& provenance() const { return provenance_; }
+  const Sites& sites() const { return sites_; }
+  const Scanner& scanner() const { return scanner_; }
+
+ private:
+  void answer(xa::SessionId session, const xa::Report& report) override;
+  void record(const xa::Decision& decision, xa::Haste haste) override;
+  void settle(const xa::Order& order) override;
+  void prune_witness(const BranchId& branch) override;
+  void say(Severity severity, const std::string& text) override;
+
+  void scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
+               Time now) override;
+  bool needs_witnesses(const TxId& id) const override;
+
+  void forget_old(Time now);
+  xa::Report explained(xa::Report report) const;
+
+  Runtime& runtime_;
+  Duration retention_;
+  xa::Coordinator coordinator_;
+  LogWriter log_;
+  Provenance provenance_;
+  Sites sites_;
+  WitnessSearch search_;
+  Scanner scanner_;
+  Inquiries inquiries_;
+  Time forget_at_;
+};
+
+}  // namespace tmd::recovery

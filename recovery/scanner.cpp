@@ -1,0 +1,196 @@
+#include "recovery/scanner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace tmd::recovery {
+namespace {
+
+using Claim = xa::Coordinator::Claim;
+
+constexpr const char* kUncovered = "its transaction committed without it";
+
+}  // namespace
+
+void Scanner::scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
+                      Time now) {
+  std::vector<Unclaimed> strangers;
+  std::set<BranchId> ours;
+  bool other_tmd = false;
+  for (xa::PreparedBranch& branch : prepared) {
+    // A server can list the branches of several resources. Each goes through its own.
+    if (branch.id && branch.id->tx.log == provenance_.log() && branch.id->resource != resource &&
+        sites_.contains(branch.id->resource)) {
+      continue;
+    }
+    if (std::string reason = disowned(resource, branch); !reason.empty()) {
+      other_tmd = other_tmd || branch.id;
+      strangers.push_back({resource, std::move(branch.name), std::move(reason)});
+    } else {
+      ours.insert(std::move(*branch.id));
+    }
+  }
+  if (other_tmd && !strangers_.contains(resource)) {
+    runtime_.say(
+        Severity::Warning,
+        fmt::format("\"{}\" has prepared tmd branches that this log cannot speak for; they "
+                    "are left alone, and \"tmctl list\" shows them",
+                    resource));
+  }
+
+  for (auto& [id, entry] : cases_) {
+    if (entry.left_because.empty()) continue;
+    std::erase_if(entry.branches, [&](const BranchId& branch) {
+      return branch.resource == resource && !ours.contains(branch);
+    });
+  }
+  std::erase_if(cases_, [this](const auto& entry) {
+    return entry.second.branches.empty() || (entry.second.provisional && !log_is_suspect());
+  });
+
+  std::vector<TxId> new_cases;
+  for (const BranchId& branch : ours) {
+    if (claim(branch, new_cases, now) == Claim::Uncovered) {
+      strangers.push_back({resource, branch.str(), kUncovered});
+    }
+  }
+  strangers_[resource] = std::move(strangers);
+  look_up(new_cases);
+}
+
+std::optional<xa::Report> Scanner::report(const TxId& id) const {
+  const auto entry = cases_.find(id);
+  if (entry == cases_.end()) return std::nullopt;
+  const std::string& reason = entry->second.left_because;
+  xa::Report report{id.str(), reason.empty() ? Outcome::InProgress : Outcome::Unknown, reason};
+  for (const BranchId& branch : entry->second.branches) {
+    report.branches.push_back({.number = branch.number,
+                               .resource = branch.resource,
+                               .state = xa::BranchState::Pending,
+                               .note = "it is prepared"});
+  }
+  return report;
+}
+
+std::vector<Unclaimed> Scanner::unclaimed() const {
+  std::vector<Unclaimed> all;
+  for (const auto& [id, entry] : cases_) {
+    if (entry.left_because.empty()) continue;
+    for (const BranchId& branch : entry.branches) {
+      all.push_back({branch.resource, branch.str(), entry.left_because});
+    }
+  }
+  for (const auto& [resource, strangers] : strangers_) {
+    all.insert(all.end(), strangers.begin(), strangers.end());
+  }
+  return all;
+}
+
+std::string Scanner::disowned(const std::string& resource, const xa::PreparedBranch& branch) const {
+  if (!branch.id) return "it belongs to another transaction manager";
+  if (std::string reason = provenance_.disclaims(branch.id->tx); !reason.empty()) return reason;
+  if (branch.id->resource != resource) return "it names a resource that is not configured";
+  if (!sites_.at(resource).admitted()) return sites_.at(resource).trouble();
+  return {};
+}
+
+Claim Scanner::claim(const BranchId& branch, std::vector<TxId>& new_cases, Time now) {
+  const Claim claim = coordinator_.found(branch, now);
+  if (claim == Claim::Dormant) {
+    const auto [entry, fresh] = cases_.try_emplace(branch.tx);
+    entry->second.branches.insert(branch);
+    if (fresh) new_cases.push_back(branch.tx);
+  }
+  return claim;
+}
+
+void Scanner::look_up(const std::vector<TxId>& ids) {
+  for (auto first = ids.begin(); first != ids.end();) {
+    const auto last = first + std::min<std::ptrdiff_t>(ids.end() - first, kBatchSize);
+    const std::vector<TxId> batch(std::exchange(first, last), last);
+    log_.find(batch, [this, batch](const std::optional<xa::Lookup>& lookup, Time now) {
+      if (lookup) return looked_up(batch, *lookup, now);
+      for (const TxId& id : batch) cases_.erase(id);  // the next scan tries again
+    });
+  }
+}
+
+void Scanner::looked_up(const std::vector<TxId>& ids, const xa::Lookup& lookup, Time now) {
+  for (const xa::Decision& decision : lookup.found) hand_over(decision, now);
+
+  std::vector<TxId> inherited;
+  for (const TxId& id : ids) {
+    if (std::ranges::count(lookup.found, id, &xa::Decision::id)) continue;
+    if (id.begun <= lookup.horizon) {
+      leave(id, "it is older than the log's horizon, so its decision may have been pruned");
+    } else if (id.incarnation == provenance_.incarnation()) {
+      presume_abort(id, now);
+    } else {
+      inherited.push_back(id);
+    }
+  }
+  if (inherited.empty()) return;
+
+  // A witness that shows only after the abort goes to the arbiter, which reports the damage.
+  const auto late = [this](const Sighting& sighting, Time at) {
+    std::vector<TxId> new_cases;
+    for (const BranchId& witness : sighting.witnesses) claim(witness, new_cases, at);
+    look_up(new_cases);
+  };
+  search_.start(
+      inherited,
+      [this, inherited](const Sighting& sighting, Time at) { searched(inherited, sighting, at); },
+      late, now);
+}
+
+void Scanner::searched(const std::vector<TxId>& ids, const Sighting& sighting, Time now) {
+  for (const TxId& id : ids) {
+    const auto witness = std::ranges::find(sighting.witnesses, id, &BranchId::tx);
+    if (witness != sighting.witnesses.end()) {
+      leave(id, fmt::format("the log has no decision for it, but its branch on \"{}\" is committed",
+                            witness->resource));
+    } else if (log_is_suspect()) {
+      leave(id, "the log has no decision for it, and may be a copy");
+      cases_.at(id).provisional = true;
+    } else {
+      presume_abort(id, now);
+    }
+  }
+}
+
+void Scanner::hand_over(xa::Decision decision, Time now) {
+  const TxId id = decision.id;
+  std::set<BranchId>& branches = cases_.at(id).branches;
+  branches = coordinator_.adopt(std::move(decision), branches, now);
+  if (branches.empty()) {
+    cases_.erase(id);
+  } else {
+    leave(id, kUncovered);
+  }
+}
+
+void Scanner::presume_abort(const TxId& id, Time now) {
+  const bool inherited = id.incarnation != provenance_.incarnation();
+  runtime_.say(Severity::Info, fmt::format("taking over {} to abort it: it has a prepared branch "
+                                           "and no decision",
+                                           id.str()));
+  hand_over({.id = id,
+             .resolution = xa::Resolution::Abort,
+             .reason = inherited ? "tmd stopped before it had decided"
+                                 : "it was prepared after its session had ended"},
+            now);
+}
+
+void Scanner::leave(const TxId& id, const std::string& reason) {
+  cases_.at(id).left_because = reason;
+  runtime_.say(Severity::Error, fmt::format("leaving {} to an operator: {}", id.str(), reason));
+}
+
+bool Scanner::log_is_suspect() const {
+  return !provenance_.distrust().empty() ||
+         std::ranges::any_of(sites_, [](const auto& entry) { return entry.second.has_rival(); });
+}
+
+}  // namespace tmd::recovery

@@ -1,0 +1,143 @@
+#include "recovery/settlement.hpp"
+
+#include <set>
+
+namespace tmd::recovery {
+namespace {
+
+using xa::BranchId;
+using xa::Finding;
+using xa::Resolution;
+
+// Each step looks at the tasks that no earlier step has dealt with.
+class Settlement {
+ public:
+  Settlement(xa::Resource& database, std::span<const Task> tasks) : database_(database) {
+    for (const Task& task : tasks) items_.push_back({task});
+  }
+
+  std::vector<Progress> run() {
+    accept_witnessed_commits();
+    evict_owners();
+    finish_listed();
+    verify();
+    std::vector<Progress> results;
+    results.reserve(items_.size());
+    for (Item& item : items_) results.push_back(std::move(item.progress));
+    return results;
+  }
+
+ private:
+  struct Item {
+    const Task& task;
+    Progress progress;
+    bool listed = false;
+
+    bool open() const { return !progress.finding && progress.hindrance == Hindrance::None; }
+  };
+
+  template <class Wanted>
+  std::vector<BranchId> open_branches(Wanted wanted) const {
+    std::vector<BranchId> branches;
+    for (const Item& item : items_) {
+      if (item.open() && wanted(item.task)) branches.push_back(item.task.branch);
+    }
+    return branches;
+  }
+
+  std::vector<BranchId> open_branches() const {
+    return open_branches([](const Task&) { return true; });
+  }
+
+  // The common case by far: the client committed it.
+  void accept_witnessed_commits() {
+    const std::vector<BranchId> branches = open_branches(
+        [](const Task& task) { return task.witnessed && task.resolution == Resolution::Commit; });
+    if (branches.empty()) return;
+    const std::set<BranchId> visible = database_.witnessed(branches);
+    for (Item& item : items_) {
+      if (visible.contains(item.task.branch)) item.progress.finding = Finding::Committed;
+    }
+  }
+
+  void evict_owners() {
+    const std::vector<BranchId> branches = open_branches();
+    if (branches.empty()) return;
+    const std::set<BranchId> held = database_.held(branches);
+    for (Item& item : items_) {
+      if (!held.contains(item.task.branch)) continue;
+      const std::string refusal = item.task.may_evict ? database_.evict(item.task.branch) : "";
+      item.progress.hindrance = refusal.empty() ? Hindrance::Held : Hindrance::Refused;
+      item.progress.trouble = refusal.empty() ? "a connection still holds it"
+                                              : "could not end its connection: " + refusal;
+    }
+  }
+
+  void finish_listed() {
+    if (open_branches().empty()) return;
+    std::set<BranchId> listed;
+    for (xa::PreparedBranch& branch : database_.prepared()) {
+      if (branch.id) listed.insert(std::move(*branch.id));
+    }
+    std::optional<bool> teardown_complete;
+    for (Item& item : items_) {
+      item.listed = item.open() && listed.contains(item.task.branch);
+      if (!item.listed) continue;
+      if (!item.task.teardown_outwaited) {
+        if (!teardown_complete) teardown_complete = database_.teardown_complete();
+        if (!*teardown_complete) {
+          item.progress = {{}, Hindrance::Teardown, "the server is still closing its connection"};
+          continue;
+        }
+      }
+      item.progress.trouble = database_.finish(item.task.branch, item.task.resolution);
+    }
+  }
+
+  void verify() {
+    const std::vector<BranchId> branches = open_branches([](const Task& t) { return t.witnessed; });
+    const std::vector<xa::Witness> witnesses =
+        branches.empty() ? std::vector<xa::Witness>{} : database_.probe(branches);
+    auto witness = witnesses.begin();
+    for (Item& item : items_) {
+      if (!item.open()) continue;
+      if (item.task.witnessed) {
+        judge_by_witness(item, *witness++);
+      } else {
+        judge_by_reply(item);
+      }
+    }
+  }
+
+  static void judge_by_witness(Item& item, xa::Witness witness) {
+    if (witness != xa::Witness::Locked) {
+      item.progress = {witness == xa::Witness::Present ? Finding::Committed : Finding::RolledBack};
+    } else if (item.progress.trouble.empty()) {
+      item.progress = {{}, Hindrance::Orphaned, "it is not listed, but its witness is locked"};
+    } else {
+      item.progress.hindrance = Hindrance::Refused;
+    }
+  }
+
+  static void judge_by_reply(Item& item) {
+    if (!item.listed) {
+      item.progress.finding = Finding::Vanished;
+    } else if (item.progress.trouble.empty()) {
+      const bool commit = item.task.resolution == Resolution::Commit;
+      item.progress.finding = commit ? Finding::Committed : Finding::RolledBack;
+    } else {
+      item.progress.hindrance = Hindrance::Refused;
+    }
+  }
+
+  xa::Resource& database_;
+  std::vector<Item> items_;
+};
+
+}  // namespace
+
+std::vector<Progress> settle(xa::Resource& database, std::span<const Task> tasks) {
+  return Settlement(database, tasks).run();
+}
+
+}  // namespace tmd::recovery

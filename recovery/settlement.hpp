@@ -1,0 +1,48 @@
+// recovery/settlement.hpp: one attempt to finish a batch of branches on one database.
+//
+// Invariant: a branch is finished only while no connection has it. MariaDB answers OK to a commit
+// that races with the owner's teardown, and commits nothing.
+//
+// Invariant: where there is a witness, it alone says how a branch ended. Neither "OK" nor "unknown
+// XID" is proof.
+//
+// The reads go owner, list, witness. A branch with no owner can no longer become prepared; one that
+// is then not listed has ended; only then does a missing witness mean that it was rolled back.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "xa/actions.hpp"
+#include "xa/resource.hpp"
+
+namespace tmd::recovery {
+
+struct Task {
+  xa::BranchId branch;
+  xa::Resolution resolution = xa::Resolution::Abort;
+  bool witnessed = false;
+  bool may_evict = false;
+  bool teardown_outwaited = false;  // its owner has been gone for so long that no proof is needed
+};
+
+enum class Hindrance {
+  None,
+  Held,      // by a live connection
+  Teardown,  // its connection is gone, but the server may not have let go yet
+  Refused,   // the database would not finish it, or could not be asked
+  Orphaned,  // unlisted and ownerless, yet its witness is locked
+};
+
+struct Progress {
+  std::optional<xa::Finding> finding;
+  Hindrance hindrance = Hindrance::None;
+  std::string trouble;
+};
+
+// One result for each task, in order.
+std::vector<Progress> settle(xa::Resource& database, std::span<const Task> tasks);
+
+}  // namespace tmd::recovery

@@ -1,0 +1,142 @@
+// recovery/site.hpp: schedules the daemon's work on one database, one job at a time.
+//
+// Each database has a site and a connection of its own, so one that hangs delays no other. The
+// kinds of work take turns, so a long backlog delays no client's check.
+//
+// Invariant: after any failure the connection is closed, and nothing but a survey runs until one
+// admits the database again.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "recovery/backlog.hpp"
+#include "recovery/provenance.hpp"
+
+namespace tmd::recovery {
+
+inline constexpr std::size_t kBatchSize = 256;
+
+enum class Health { Connecting, Ready, Unreachable, Refused };
+
+// What a site tells and asks the rest of recovery.
+class SiteListener {
+ public:
+  virtual ~SiteListener() = default;
+  virtual void scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
+                       Time now) = 0;
+  virtual bool needs_witnesses(const TxId& id) const = 0;
+};
+
+struct Sighting {
+  std::vector<BranchId> witnesses;
+  bool held = false;  // a connection is still in one of those branches
+};
+
+// A search for the witnesses of some transactions. It waits for a database that is down.
+struct WitnessQuery {
+  std::vector<TxId> transactions;
+  std::function<void(const std::string& resource, const Sighting&, Time)> answered;
+  bool abandoned = false;
+};
+
+class Site {
+ public:
+  struct Surroundings {
+    Runtime& runtime;
+    xa::Coordinator& coordinator;
+    Provenance& provenance;
+    SiteListener& listener;
+    Duration scan_interval;
+  };
+
+  // Gets the refusal, or an empty one.
+  using Verdict = std::function<void(const std::string&)>;
+
+  Site(Surroundings surroundings, xa::ResourceInfo info)
+      : around_(surroundings), info_(std::move(info)) {}
+  Site(const Site&) = delete;
+  Site& operator=(const Site&) = delete;
+
+  void check(std::optional<BranchId> branch, std::string account, Verdict verdict, Time now);
+  void settle(const xa::Order& order) { backlog_.add(order); }
+  void search(std::shared_ptr<WitnessQuery> query) { queries_.push_back(std::move(query)); }
+  void prune(const BranchId& branch) { prunable_.push_back(branch); }
+
+  // Prunes the witnesses that began before `cutoff` and that nothing needs.
+  void sweep(Time cutoff);
+
+  void poll(Time now);
+  Time alarm() const;
+
+  const xa::ResourceInfo& info() const { return info_; }
+  Health health() const { return health_; }
+  const std::string& trouble() const { return trouble_; }
+  bool admitted() const { return admitted_ && around_.provenance.distrust().empty(); }
+  bool has_rival() const { return rival_; }
+  bool at_rest() const { return !admitted() || (backlog_.size() == 0 && prunable_.empty()); }
+
+  // When the last complete scan began.
+  std::optional<Time> last_scan() const { return last_scan_; }
+
+ private:
+  enum class Chore { Survey, Check, Settle, Search, Prune, Sweep };
+  static constexpr int kChores = 6;
+
+  struct PendingCheck {
+    std::optional<BranchId> branch;
+    std::string account;
+    Verdict verdict;
+    Time asked;
+  };
+
+  struct Sweep {
+    std::string after;
+    std::string before;
+  };
+
+  Time due(Chore chore) const;
+  void start(Chore chore, Time now);
+  void start_survey(Time now);
+  void start_check();
+  void start_settlement(Time now);
+  void start_search();
+  void start_pruning();
+  void start_sweep();
+
+  template <class Work, class Done, class Failed>
+  void run(Work work, Done done, Failed failed);
+
+  void surveyed(Survey survey, Time started, Time now);
+  void progressed(const BranchId& branch, const Progress& progress, Time now);
+  void shut_out(Time now);
+  void turn_away_checks(Time now);
+  void set_health(Health health, std::string trouble);
+
+  Surroundings around_;
+  xa::ResourceInfo info_;
+  Health health_ = Health::Connecting;
+  std::string trouble_;
+  bool admitted_ = false;
+  bool rival_ = false;
+  bool busy_ = false;
+  int failures_ = 0;
+  int turn_ = 0;
+  Time survey_at_;
+  std::optional<Time> last_scan_;
+
+  std::deque<PendingCheck> checks_;
+  Backlog backlog_;
+  std::deque<std::shared_ptr<WitnessQuery>> queries_;
+  std::deque<BranchId> prunable_;
+  std::optional<Sweep> sweep_;
+};
+
+using Sites = std::map<std::string, Site>;
+
+}  // namespace tmd::recovery

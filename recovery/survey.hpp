@@ -1,0 +1,47 @@
+// recovery/survey.hpp: makes sure that a connection leads to the right database and that the log
+// is the right one for it, and only then lists what is prepared there.
+//
+// Invariant: the daemon acts on a database only over a connection that has passed a survey. On any
+// other, a missing branch or witness would be read as an outcome.
+//
+// Invariant: a database's identity row never claims more than the log durably holds. So a row that
+// the log cannot account for proves that the log is an older copy, and lacks decisions.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "xa/resource.hpp"
+
+namespace tmd::recovery {
+
+// What the log knows, for one survey.
+struct Credentials {
+  xa::LogId log = 0;
+  std::shared_ptr<const std::vector<xa::Incarnation>> earlier;
+  xa::Incarnation current;
+  bool has_tables = true;
+  std::optional<std::string> database;  // none before the first contact
+  std::string distrust;
+};
+
+struct Survey {
+  enum class Standing {
+    Admitted,
+    Refused,   // the fault is with the database
+    Rival,     // a daemon with a copy of this log is connected to it
+    StaleLog,  // the fault is with the log
+  };
+
+  Standing standing = Standing::Refused;
+  std::string trouble;  // if admitted: why no new work may start, or nothing
+  std::string database;
+  std::vector<xa::PreparedBranch> prepared;
+};
+
+// Connects if need be. Leaves the connection open only if the database is admitted.
+Survey survey(xa::Resource& database, const Credentials& credentials);
+
+}  // namespace tmd::recovery
