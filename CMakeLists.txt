@@ -24,7 +24,7 @@ include(cmake/targets.cmake)
 tmd_library(xa xa/*.cpp)
 tmd_public_headers(xa xa/include)
 tmd_message_schema(xa xa/tmd.proto)
-target_link_libraries(tmd_xa PRIVATE fmt::fmt protobuf::libprotobuf)
+target_link_libraries(tmd_xa PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt protobuf::libprotobuf)
 
 # The decision log.
 tmd_library(journal journal/*.cpp)
@@ -32,18 +32,51 @@ tmd_message_schema(journal journal/branches.proto)
 target_link_libraries(tmd_journal PUBLIC tmd::xa
   PRIVATE fmt::fmt protobuf::libprotobuf SQLite::SQLite3)
 
-# The daemon's side of each kind of database.
-tmd_library(postgres_resource adapters/postgres/url.cpp)
-target_link_libraries(tmd_postgres_resource PUBLIC tmd::xa PRIVATE fmt::fmt PkgConfig::libpq)
-tmd_library(mysql_resource adapters/mysql/url.cpp)
-target_link_libraries(tmd_mysql_resource PUBLIC tmd::xa PRIVATE fmt::fmt PkgConfig::liburiparser)
+# The scanner, takeover, and the engine that joins them to the protocol.
+tmd_library(recovery recovery/*.cpp)
+target_link_libraries(tmd_recovery PUBLIC tmd::xa PRIVATE fmt::fmt)
+
+# The adapters come in three layers, so that an application links only the drivers that it uses:
+# each dialect's statements, the drivers that carry them, and the daemon's side.
+tmd_library(sql adapters/*/sql.cpp)
+target_link_libraries(tmd_sql PUBLIC tmd::xa PRIVATE fmt::fmt)
+
+tmd_library(postgres adapters/postgres/*_driver.cpp)
+tmd_public_headers(postgres adapters/postgres/include)
+target_link_libraries(tmd_postgres PUBLIC tmd::xa PkgConfig::libpq)
+
+tmd_library(mysql adapters/mysql/*_driver.cpp)
+tmd_public_headers(mysql adapters/mysql/include)
+target_include_directories(tmd_mysql SYSTEM PRIVATE ${MYSQLCPPCONN_INCLUDE_DIR})
+target_link_libraries(tmd_mysql PUBLIC tmd::xa PkgConfig::libmariadb)
+
+tmd_library(sql_resource adapters/common/*.cpp)
+target_link_libraries(tmd_sql_resource PUBLIC tmd::sql fmt::fmt)
+
+tmd_library(postgres_resource adapters/postgres/resource.cpp adapters/postgres/url.cpp)
+target_link_libraries(tmd_postgres_resource PUBLIC tmd::xa PRIVATE tmd::sql_resource tmd::postgres)
+
+tmd_library(mysql_resource adapters/mysql/resource.cpp adapters/mysql/url.cpp adapters/mysql/xid.cpp)
+target_link_libraries(tmd_mysql_resource PUBLIC tmd::xa
+  PRIVATE tmd::sql_resource tmd::mysql mysqlcppconn::mysqlcppconn PkgConfig::liburiparser)
+
+# The client library.
+tmd_library(client client/*.cpp)
+tmd_public_headers(client client/include)
+target_link_libraries(tmd_client PUBLIC tmd::xa PRIVATE tmd::sql fmt::fmt Threads::Threads)
 
 # The daemon.
 file(GLOB daemon_sources CONFIGURE_DEPENDS tmd/*.cpp)
 list(FILTER daemon_sources EXCLUDE REGEX "/main\\.cpp$")
 tmd_library(daemon ${daemon_sources})
-target_link_libraries(tmd_daemon PUBLIC tmd::xa tmd::journal tmd::postgres_resource tmd::mysql_resource
-  PRIVATE fmt::fmt tomlplusplus::tomlplusplus)
+target_compile_definitions(tmd_daemon PUBLIC TMD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tmd_daemon
+  PUBLIC tmd::recovery tmd::journal tmd::postgres_resource tmd::mysql_resource
+  PRIVATE Boost::headers fmt::fmt protobuf::libprotobuf spdlog::spdlog tomlplusplus::tomlplusplus)
+tmd_program(tmd tmd/main.cpp)
+target_link_libraries(tmd PRIVATE tmd::daemon CLI11::CLI11)
+
+include(cmake/install.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -5,19 +5,21 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 namespace tmd::client {
 
 using Deadline = std::chrono::steady_clock::time_point;
 
-// After any failure the channel is closed, and stays so.
+// Any failure closes the channel, so that a late answer is never taken for a later one.
 class Channel {
  public:
-  // Tries until the deadline. Throws Unavailable.
-  Channel(const std::string& socket, Deadline deadline);
+  Channel() = default;
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel() { close(); }
+
+  std::error_code connect(const std::string& socket);
 
   // False proves that the daemon will never see the message.
   bool send(std::string_view message, Deadline deadline);
@@ -31,6 +33,8 @@ class Channel {
   void close();
 
  private:
+  bool read_more(Deadline deadline);
+
   int descriptor_ = -1;
   std::string unread_;
 };

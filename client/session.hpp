@@ -34,16 +34,34 @@ class Session {
   // The next answer. Without one by the deadline, the session is closed.
   std::optional<xa::Response> hear(Deadline deadline);
 
+  // The same, for an answer that must be of one kind.
+  template <class Answer>
+  std::optional<Answer> expect(Deadline deadline) {
+    std::optional<xa::Response> response = hear(deadline);
+    if (auto* answer = response ? std::get_if<Answer>(&*response) : nullptr)
+      return std::move(*answer);
+    channel_.close();
+    return std::nullopt;
+  }
+
+  template <class Answer>
+  std::optional<Answer> ask(const xa::Request& request, Deadline deadline) {
+    return tell(request) ? expect<Answer>(deadline) : std::nullopt;
+  }
+
   // For messages that xa/messages.hpp does not cover.
   Channel& channel() { return channel_; }
 
   // Whether another transaction may begin on it.
   bool reusable() const;
+  bool dismissed() const { return dismissed_; }
 
   // False in a child of the process that opened it.
   bool ours() const;
 
  private:
+  bool greet(const std::string& application, Deadline deadline);
+
   Channel channel_;
   xa::Welcome welcome_;
   std::chrono::steady_clock::time_point welcomed_;

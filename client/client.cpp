@@ -1,0 +1,78 @@
+// client/client.cpp: the public classes, which hand everything on to Work and SessionPool.
+#include <tmd/client.hpp>
+
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "client/work.hpp"
+
+namespace tmd {
+namespace {
+
+constexpr xa::Duration kInquiryTimeout{10'000};
+
+// Two transactions that collided must not start over in step.
+void pause_before_rerun(int attempts) {
+  const std::chrono::microseconds longest =
+      xa::backoff(attempts, xa::Duration{1}, xa::Duration{200});
+  std::this_thread::sleep_for(std::chrono::microseconds(std::random_device{}() % longest.count()));
+}
+
+}  // namespace
+
+Transaction::Transaction(std::unique_ptr<client::Work> work)
+    : id_(work->id()), work_(std::move(work)) {}
+
+Transaction::Transaction(Transaction&&) noexcept = default;
+Transaction& Transaction::operator=(Transaction&&) noexcept = default;
+Transaction::~Transaction() = default;
+
+void Transaction::enlist(std::string_view resource, std::unique_ptr<Connection> connection,
+                         const BranchOptions& options) {
+  work().enlist(resource, std::move(connection), options);
+}
+
+Receipt Transaction::commit() { return work().commit(); }
+
+void Transaction::rollback() { work().rollback(); }
+
+client::Work& Transaction::work() {
+  if (work_) return *work_;
+  throw UsageError(Misuse::InvalidArgument, {.summary = "this Transaction was moved from"});
+}
+
+Client::Client(std::string socket, ClientOptions options)
+    : sessions_(std::make_shared<client::SessionPool>(std::move(socket), std::move(options))) {}
+
+Transaction Client::begin(const TransactionOptions& options) const {
+  return Transaction(std::make_unique<client::Work>(sessions_, options));
+}
+
+Receipt Client::run(const std::function<void(Transaction&)>& body,
+                    const TransactionOptions& options, int attempts) const {
+  for (int attempt = 1;; ++attempt) {
+    Transaction tx = begin(options);
+    try {
+      body(tx);
+      return tx.commit();
+    } catch (...) {
+      if (!tx.work().abandon() || attempt >= attempts) throw;
+    }
+    pause_before_rerun(attempt);
+  }
+}
+
+Outcome Client::outcome(std::string_view id) const {
+  if (!xa::TxId::parse(id)) {
+    throw UsageError(Misuse::InvalidArgument,
+                     {.summary = '"' + xa::printable(id) + "\" is not a tmd transaction id"});
+  }
+  const xa::Duration wait = sessions_->options().connect_timeout;
+  const std::optional<xa::Report> report =
+      sessions_->inquire(std::string(id), wait, client::after(wait + kInquiryTimeout));
+  if (!report) throw Unavailable({std::string(id), "tmd did not answer"});
+  return report->outcome;
+}
+
+}  // namespace tmd

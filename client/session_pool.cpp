@@ -1,0 +1,64 @@
+#include "client/session_pool.hpp"
+
+#include <cerrno>
+#include <utility>
+
+namespace tmd::client {
+namespace {
+
+constexpr std::size_t kMaxIdleSessions = 256;
+constexpr std::size_t kMaxApprovals = 4096;
+
+std::pair<xa::LogId, std::uint32_t> issuer_of(const Session& session) {
+  return {session.welcome().log, session.welcome().incarnation};
+}
+
+}  // namespace
+
+SessionPool::SessionPool(std::string socket, ClientOptions options)
+    : socket_(std::move(socket)), options_(std::move(options)) {
+  if (options_.application.empty()) options_.application = program_invocation_short_name;
+}
+
+std::unique_ptr<Session> SessionPool::take(xa::Duration wait) {
+  while (std::unique_ptr<Session> session = take_idle()) {
+    if (session->reusable()) return session;
+  }
+  return std::make_unique<Session>(socket_, options_.application, wait);
+}
+
+void SessionPool::give_back(std::unique_ptr<Session> session) {
+  if (!session->channel().is_open() || session->dismissed()) return;
+  const std::scoped_lock lock(mutex_);
+  if (idle_.size() < kMaxIdleSessions) idle_.push_back(std::move(session));
+}
+
+std::optional<xa::Report> SessionPool::inquire(const std::string& id, xa::Duration wait,
+                                               Deadline deadline) {
+  std::unique_ptr<Session> session = take(wait);
+  std::optional<xa::Report> report = session->ask<xa::Report>(xa::Inquire{id}, deadline);
+  give_back(std::move(session));
+  return report;
+}
+
+bool SessionPool::approved(const Session& session, const std::string& what) {
+  const std::scoped_lock lock(mutex_);
+  return approver_ == issuer_of(session) && approvals_.contains(what);
+}
+
+void SessionPool::approve(const Session& session, const std::string& what) {
+  const std::scoped_lock lock(mutex_);
+  if (approver_ != issuer_of(session) || approvals_.size() == kMaxApprovals) approvals_.clear();
+  approver_ = issuer_of(session);
+  approvals_.insert(what);
+}
+
+std::unique_ptr<Session> SessionPool::take_idle() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) return nullptr;
+  std::unique_ptr<Session> session = std::move(idle_.back());
+  idle_.pop_back();
+  return session;
+}
+
+}  // namespace tmd::client

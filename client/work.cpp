@@ -1,0 +1,218 @@
+#include "client/work.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "client/complaints.hpp"
+
+namespace tmd::client {
+namespace {
+
+constexpr const char* kInTransaction =
+    "the connection is already in a transaction; end that one first";
+
+const TransactionOptions& validated(const TransactionOptions& options) {
+  for (const xa::Duration duration : {options.timeout, options.patience}) {
+    if (duration > xa::Duration::zero() && duration <= xa::kMaxTimeout) continue;
+    throw UsageError(Misuse::InvalidArgument,
+                     {.summary = "cannot begin a transaction",
+                      .detail = "timeout and patience must be between a millisecond and a day"});
+  }
+  return options;
+}
+
+}  // namespace
+
+Work::Work(std::shared_ptr<SessionPool> pool, const TransactionOptions& options)
+    : pool_(std::move(pool)),
+      options_(validated(options)),
+      id_(begin()),
+      name_(id_.str()),
+      committer_(id_.begun + options.timeout, options.patience) {}
+
+// A child of fork() shares the sockets, and must leave its parent's transaction alone.
+Work::~Work() {
+  if (conclusion_) return;
+  if (session_->ours()) {
+    abandon();
+  } else {
+    for (Branch& branch : branches_) branch.disown();
+  }
+}
+
+// A session can end between being taken and being used, if the daemon stops just then.
+xa::TxId Work::begin() {
+  for (int attempts = 0; attempts < 3; ++attempts) {
+    session_ = pool_->take(pool_->options().connect_timeout);
+    const xa::TxId id = session_->next_id();
+    if (session_->tell(xa::Begin{id.sequence, id.begun, options_.timeout})) return id;
+  }
+  throw Unavailable({.summary = "cannot begin a transaction", .detail = xa::kDaemonLost.reason});
+}
+
+void Work::enlist(std::string_view resource, std::unique_ptr<Connection> connection,
+                  const BranchOptions& options) {
+  require_open("enlist in");
+  const xa::ResourceInfo& info = admit(resource, connection.get());
+  if (committer_.overdue(now())) fail(xa::kTimeout);
+  have_checked("", {info.name});
+
+  const auto number = static_cast<xa::BranchNumber>(branches_.size());
+  const bool read_only = options.read_only.value_or(options_.read_only);
+  Branch branch({.id = {id_, number, info.name},
+                 .schema = read_only ? "" : info.schema,
+                 .isolation = options.isolation.value_or(options_.isolation),
+                 .read_only = read_only},
+                std::move(connection));
+  const xa::Started started = branch.start(session_->deadline(id_.begun + options_.timeout));
+  if (started.untouched)
+    throw cannot_enlist(Misuse::OpenTransaction, name_, resource, kInTransaction);
+
+  branches_.push_back(std::move(branch));
+  committer_.add(info.name, !read_only);
+  if (started.reply.status != xa::Reply::Status::Done) {
+    fail(committer_.overdue(now()) ? xa::kTimeout : xa::cause_of(info.name, started.reply));
+  }
+  have_checked(started.fingerprint, {info.name, number, started.account});
+  if (!session_->tell(xa::Enlisted{info.name, read_only})) fail(xa::kDaemonLost);
+}
+
+Receipt Work::commit() {
+  require_open("commit");
+  drive(committer_.commit(now()));
+  if (conclusion_->outcome != Outcome::Committed) throw_outcome(name_, *conclusion_);
+  return {name_, conclusion_->pending};
+}
+
+void Work::rollback() {
+  if (conclusion_ && conclusion_->outcome == Outcome::RolledBack) return;
+  require_open("roll back");
+  abandon();
+}
+
+bool Work::abandon() {
+  if (!conclusion_) drive(committer_.rollback({"the application rolled it back"}, now()));
+  return conclusion_->outcome == Outcome::RolledBack && conclusion_->cause.retryable;
+}
+
+void Work::require_open(std::string_view action) const {
+  if (conclusion_) throw already_ended(name_, action, conclusion_->outcome);
+  if (!session_->ours()) {
+    throw UsageError(Misuse::InvalidArgument,
+                     {name_, fmt::format("cannot {} transaction {}", action, name_),
+                      "it belongs to the parent of this process"});
+  }
+}
+
+const xa::ResourceInfo& Work::admit(std::string_view resource, const Connection* connection) const {
+  const auto refuse = [&](Misuse misuse, std::string detail) {
+    return cannot_enlist(misuse, name_, resource, std::move(detail));
+  };
+  const std::vector<xa::ResourceInfo>& known = session_->welcome().resources;
+  const auto info = std::ranges::find(known, resource, &xa::ResourceInfo::name);
+  if (info == known.end()) {
+    std::vector<std::string_view> names;
+    names.reserve(known.size());
+    for (const xa::ResourceInfo& other : known) names.push_back(other.name);
+    throw refuse(Misuse::UnknownResource,
+                 fmt::format("tmd has no such resource, only {}", fmt::join(names, ", ")));
+  }
+  if (branches_.size() == xa::kMaxBranches) {
+    throw refuse(Misuse::InvalidArgument,
+                 fmt::format("a transaction has at most {} branches", xa::kMaxBranches));
+  }
+  const Connection::State state = connection ? connection->state() : Connection::State::Broken;
+  if (state == Connection::State::Broken) {
+    throw refuse(Misuse::InvalidConnection, "the connection is null, closed or broken");
+  }
+  if (connection->dialect() != info->dialect) {
+    throw refuse(Misuse::WrongDialect,
+                 info->dialect == Dialect::PostgreSQL
+                     ? "it is a PostgreSQL resource, and the connection is not"
+                     : "it is a MySQL resource, and the connection is not");
+  }
+  if (state == Connection::State::InTransaction)
+    throw refuse(Misuse::OpenTransaction, kInTransaction);
+  if (state == Connection::State::Unknown && info->dialect == Dialect::PostgreSQL) {
+    throw refuse(Misuse::InvalidConnection,
+                 "a PostgreSQL driver must tell whether it is in a transaction");
+  }
+  return *info;
+}
+
+// The daemon is asked once about each resource, and once about each way of reaching it.
+void Work::have_checked(const std::string& fingerprint, const xa::Check& check) {
+  const std::string what = check.resource + ':' + fingerprint;
+  if (pool_->approved(*session_, what)) return;
+  const xa::Time until = std::min(id_.begun + options_.timeout, now() + options_.patience);
+  const std::optional<xa::Checked> answer =
+      session_->ask<xa::Checked>(check, session_->deadline(until));
+  if (committer_.overdue(now())) fail(xa::kTimeout);
+  if (!answer) fail(xa::kDaemonLost);
+  if (!answer->refusal.empty()) fail({answer->refusal, check.resource});
+  pool_->approve(*session_, what);
+}
+
+void Work::fail(xa::Cause cause) {
+  drive(committer_.rollback(std::move(cause), now()));
+  throw_outcome(name_, *conclusion_);
+}
+
+void Work::drive(Step step) {
+  while (!conclusion_) {
+    std::visit(xa::Match{[&](const xa::Committer::Conclusion& end) { conclusion_ = end; },
+                         [&](const auto& next) { step = take(next); }},
+               step);
+  }
+  branches_.clear();
+  pool_->give_back(std::move(session_));
+}
+
+// Everything is sent before anything is awaited. This thread runs the last driver that blocks, and
+// does so before it waits for the others.
+Work::Step Work::take(const xa::Committer::Work& work) {
+  const auto& commands = work.commands;
+  std::size_t own = 0;
+  for (std::size_t i = 0; i < commands.size(); ++i) {
+    if (branches_[commands[i].branch].blocks()) own = i;
+  }
+  for (std::size_t i = 0; i < commands.size(); ++i) {
+    branches_[commands[i].branch].launch(commands[i].operation, i != own);
+  }
+  std::vector<xa::Reply> replies(commands.size());
+  for (std::size_t n = 0; n < commands.size(); ++n) {
+    const std::size_t i = (own + n) % commands.size();
+    replies[i] = branches_[commands[i].branch].collect(session_->deadline(work.until));
+  }
+  return committer_.worked(replies, now());
+}
+
+Work::Step Work::take(const xa::Committer::Ask& ask) {
+  if (!session_->tell(xa::Commit{})) return committer_.unsent(now());
+  const std::optional<xa::Report> report =
+      session_->expect<xa::Report>(session_->deadline(ask.until));
+  return report ? committer_.heard(*report, now()) : committer_.silence(now());
+}
+
+Work::Step Work::take(const xa::Committer::Poll& poll) {
+  std::this_thread::sleep_until(session_->deadline(poll.at));
+  const Deadline deadline = session_->deadline(poll.until);
+  std::optional<xa::Report> report;
+  try {
+    report = session_->channel().is_open() ? session_->ask<xa::Report>(xa::Inquire{name_}, deadline)
+                                           : pool_->inquire(name_, xa::Duration::zero(), deadline);
+  } catch (const Unavailable&) {
+    // The daemon is not back yet.
+  }
+  return report ? committer_.heard(*report, now()) : committer_.silence(now());
+}
+
+Work::Step Work::take(const xa::Release& release) {
+  session_->tell(release);
+  return committer_.released(now());
+}
+
+}  // namespace tmd::client

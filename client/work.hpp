@@ -1,0 +1,65 @@
+// client/work.hpp: one transaction in the client. It enlists branches, and then carries out the
+// steps that xa::Committer gives it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tmd/client.hpp>
+
+#include "client/branch.hpp"
+#include "client/session_pool.hpp"
+#include "xa/committer.hpp"
+
+namespace tmd::client {
+
+class Work {
+ public:
+  // Throws Unavailable.
+  Work(std::shared_ptr<SessionPool> pool, const TransactionOptions& options);
+  Work(const Work&) = delete;
+  Work& operator=(const Work&) = delete;
+  ~Work();
+
+  const std::string& id() const { return name_; }
+
+  // As Transaction's.
+  void enlist(std::string_view resource, std::unique_ptr<Connection> connection,
+              const BranchOptions& options);
+  Receipt commit();
+  void rollback();
+
+  // Rolls back, unless it has ended. Returns whether it was rolled back and a rerun may succeed.
+  bool abandon();
+
+ private:
+  using Step = xa::Committer::Step;
+
+  xa::TxId begin();
+  void require_open(std::string_view action) const;
+  const xa::ResourceInfo& admit(std::string_view resource, const Connection* connection) const;
+  void have_checked(const std::string& fingerprint, const xa::Check& check);
+  [[noreturn]] void fail(xa::Cause cause);
+
+  void drive(Step step);
+  Step take(const xa::Committer::Work& work);
+  Step take(const xa::Committer::Ask& ask);
+  Step take(const xa::Committer::Poll& poll);
+  Step take(const xa::Release& release);
+
+  xa::Time now() const { return session_->now(); }
+
+  std::shared_ptr<SessionPool> pool_;
+  TransactionOptions options_;
+  std::unique_ptr<Session> session_;
+  xa::TxId id_;
+  std::string name_;
+  xa::Committer committer_;
+  std::vector<Branch> branches_;
+  std::optional<xa::Committer::Conclusion> conclusion_;
+};
+
+}  // namespace tmd::client

@@ -1,0 +1,14 @@
+// tmd/logging.hpp: the daemon's messages to its operator, one line each, on standard error.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "xa/actions.hpp"
+
+namespace tmd::daemon {
+
+void start_logging(const std::string& level);
+void log(xa::Severity severity, std::string_view text);
+
+}  // namespace tmd::daemon
