@@ -197,10 +197,17 @@ class MysqlResource final : public adapters::SqlResource {
     return result;
   }
 
-  // A scan, which the optimizer prefers on a small table, would wait for every open branch.
+  // Given an IN list, the optimizer scans a small table, even under FORCE INDEX, and the scan waits
+  // for every open branch. A join looks up each key.
   void delete_witnesses(xa::Branches branches) override {
-    query(fmt::format("DELETE {0} FROM {0} FORCE INDEX (PRIMARY) WHERE branch IN ({1})",
-                      witness_table_, name_list(branches)));
+    std::string keys;
+    for (const BranchId& branch : branches) {
+      keys += keys.empty() ? fmt::format("SELECT _ascii'{}' COLLATE ascii_bin k", branch.str())
+                           : fmt::format(" UNION ALL SELECT '{}'", branch.str());
+    }
+    query(
+        fmt::format("DELETE {0} FROM ({1}) k STRAIGHT_JOIN {0} FORCE INDEX (PRIMARY) ON branch = k",
+                    witness_table_, keys));
   }
 
  private:
