@@ -82,8 +82,8 @@ if(unit_tests)
   add_test(NAME unit COMMAND test_unit)
 endif()
 
-file(GLOB projects CONFIGURE_DEPENDS */CMakeLists.txt ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt
-     ${PROJECT_SOURCE_DIR}/bench/*/CMakeLists.txt)
+file(GLOB projects CONFIGURE_DEPENDS */CMakeLists.txt ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt
+     ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt ${PROJECT_SOURCE_DIR}/bench/*/CMakeLists.txt)
 foreach(file IN LISTS projects)
   cmake_path(GET file PARENT_PATH folder)
   cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)

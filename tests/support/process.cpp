@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cctype>
 #include <csignal>
 #include <cstdio>
@@ -138,7 +139,8 @@ void Process::signal(int number) {
   if (!status_) ::kill(id_, number);
 }
 
-// Parents first: a stopped process neither forks nor reaps, so its children's ids stay theirs.
+// Stops parents first: a stopped process neither forks nor reaps, so its children's ids stay
+// theirs. For the same reason, the list has children first.
 std::vector<pid_t> Process::pause_tree() const {
   std::vector<pid_t> tree;
   if (!status_) tree.push_back(id_);
@@ -152,6 +154,7 @@ std::vector<pid_t> Process::pause_tree() const {
     if (!eventually(halted)) continue;
     for (const pid_t child : children_of(id)) tree.push_back(child);
   }
+  std::reverse(tree.begin(), tree.end());
   return tree;
 }
 
@@ -162,15 +165,14 @@ void Process::pause() {
 
 void Process::resume() {
   const std::lock_guard lock(mutex_);
-  const std::vector<pid_t> tree = pause_tree();
-  for (auto id = tree.rbegin(); id != tree.rend(); ++id) ::kill(*id, SIGCONT);
+  for (const pid_t id : pause_tree()) ::kill(id, SIGCONT);
 }
 
 void Process::kill() {
   {
     const std::lock_guard lock(mutex_);
     const std::vector<pid_t> tree = pause_tree();
-    for (auto id = tree.rbegin(); id != tree.rend(); ++id) ::kill(*id, SIGKILL);
+    for (const pid_t id : tree) ::kill(id, SIGKILL);
     for (const pid_t id : tree) std::ignore = eventually([id] { return stat_of(id).dead(); });
   }
   wait();

@@ -1,0 +1,10 @@
+# The client that scripts/demo runs.
+tmd_program(dying_client demo/dying_client.cpp)
+target_link_libraries(dying_client PRIVATE tmd::client tmd::postgres tmd::mysql)
+
+# transfer/ is a project of its own, which tests/database/package builds and runs. Compiling it
+# here too puts it under this project's warnings and linter.
+add_library(example_transfer OBJECT)
+tmd_sources(example_transfer transfer/*.cpp)
+target_link_libraries(example_transfer PRIVATE tmd::client tmd::postgres tmd::mysql
+  mysqlcppconn::mysqlcppconn)
