@@ -76,6 +76,17 @@ target_link_libraries(tmd_daemon
 tmd_program(tmd tmd/main.cpp)
 target_link_libraries(tmd PRIVATE tmd::daemon CLI11::CLI11)
 
+# tmctl.
+file(GLOB admin_cli_sources CONFIGURE_DEPENDS admin-cli/*.cpp)
+list(FILTER admin_cli_sources EXCLUDE REGEX "/main\\.cpp$")
+tmd_library(admin_cli ${admin_cli_sources})
+tmd_message_schema(admin_cli admin-cli/tmctl.proto)
+target_link_libraries(tmd_admin_cli PUBLIC tmd::client protobuf::libprotobuf
+  PRIVATE tmd::postgres tmd::mysql tmd::postgres_resource tmd::mysql_resource Boost::headers fmt::fmt)
+tmd_program(tmctl admin-cli/main.cpp)
+target_compile_definitions(tmctl PRIVATE TMD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tmctl PRIVATE tmd::admin_cli CLI11::CLI11)
+
 include(cmake/install.cmake)
 
 if(BUILD_TESTING)

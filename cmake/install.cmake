@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tmd)
 
-install(TARGETS tmd)
+install(TARGETS tmd tmctl)
 install(TARGETS tmd_xa tmd_sql tmd_client tmd_postgres tmd_mysql EXPORT tmd-targets)
 install(EXPORT tmd-targets NAMESPACE tmd:: DESTINATION ${package_dir})
 

@@ -1,0 +1,108 @@
+// tmctl's command line. docs/tmctl.md describes it.
+#include <algorithm>
+#include <csignal>
+
+#include <CLI/CLI.hpp>
+
+#include "admin-cli/commands.hpp"
+#include "admin-cli/failure.hpp"
+#include "xa/messages.hpp"
+
+namespace tmd::cli {
+namespace {
+
+constexpr const char* kExitCodes =
+    "Exit codes: 0 done, 1 rolled back or refused, 2 bad usage, 3 outcome unknown,\n"
+    "4 mixed outcome, 5 no daemon.";
+
+const std::map<std::string, Isolation> kIsolations{{"read-committed", Isolation::ReadCommitted},
+                                                   {"repeatable-read", Isolation::RepeatableRead},
+                                                   {"serializable", Isolation::Serializable}};
+
+xa::Duration timeout_of(double seconds) {
+  const std::chrono::duration<double> timeout(seconds);
+  if (seconds > 0 && timeout <= xa::kMaxTimeout) return std::chrono::ceil<xa::Duration>(timeout);
+  throw CLI::ValidationError("--timeout must be more than 0 seconds and at most a day");
+}
+
+void add_show(CLI::App& app, const GlobalOptions& global) {
+  const auto name = std::make_shared<std::string>();
+  CLI::App* command = app.add_subcommand("show", "Show one transaction and its branches");
+  command->add_option("ID", *name, "A transaction's id, or the name of a branch")->required();
+  command->callback([&global, name] { show(global, *name); });
+}
+
+void add_run(CLI::App& app, const GlobalOptions& global) {
+  const auto options = std::make_shared<RunOptions>();
+  CLI::App* command =
+      app.add_subcommand("run", "Run a SQL script on several databases, atomically");
+  command->add_option("FILE", options->file, "The script; standard input if it is - or missing");
+  command->add_option("--db", options->databases, "A resource and its URL; repeat it for each")
+      ->type_name("NAME=URL")
+      ->allow_extra_args(false)
+      ->required();
+  command
+      ->add_option_function<double>(
+          "--timeout",
+          [options](double value) { options->transaction.timeout = timeout_of(value); },
+          "Roll back after this long (default 60)")
+      ->type_name("SECONDS");
+  command
+      ->add_option_function<std::string>(
+          "--isolation",
+          [options](const std::string& level) {
+            options->transaction.isolation = kIsolations.at(level);
+          },
+          "The default is each database's own")
+      ->check(CLI::IsMember(kIsolations));
+  command->footer("In the script, a line \"\\on NAME\" picks the database for what follows.");
+  command->callback([&global, options] { run(global, *options); });
+}
+
+void dispatch(std::vector<std::string> arguments) {
+  GlobalOptions global;
+  CLI::App app("Runs and inspects the transactions of a tmd daemon.", kApplication);
+  app.fallthrough()->require_subcommand(0, 1)->footer(kExitCodes);
+  app.set_version_flag("--version", "tmctl " TMD_VERSION);
+  app.add_option("--socket", global.socket, "The daemon's socket")
+      ->type_name("PATH")
+      ->envname("TMD_SOCKET")
+      ->capture_default_str();
+  app.add_flag("--json", global.json, "Print one line of JSON, for scripts");
+
+  app.add_subcommand("status", "Show the daemon, its log and its resources")->callback([&] {
+    status(global);
+  });
+  app.add_subcommand("list", "List unfinished transactions and unclaimed branches")->callback([&] {
+    list(global);
+  });
+  add_show(app, global);
+  add_run(app, global);
+
+  try {
+    std::ranges::reverse(arguments);  // as CLI11 wants them
+    app.parse(arguments);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
+  } catch (const CLI::Success& request) {  // for help or the version
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw Failure(Exit::Usage, xa::Problem(error.what(), "", "See \"tmctl --help\"."));
+  }
+}
+
+}  // namespace
+}  // namespace tmd::cli
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);  // a closed pipe must not hide that a script was committed
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  try {
+    tmd::cli::dispatch(arguments);
+    return 0;
+  } catch (const std::exception&) {
+    const tmd::cli::Failure failure = tmd::cli::current_failure();
+    const bool json = std::ranges::count(arguments, "--json") > 0;  // also if parsing failed
+    tmd::cli::report(failure, json, arguments);
+    return static_cast<int>(failure.exit());
+  }
+}

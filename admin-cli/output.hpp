@@ -1,0 +1,37 @@
+// admin-cli/output.hpp: tables for people and JSON for scripts.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "xa/time.hpp"
+
+namespace google::protobuf {
+class Message;
+class EnumDescriptor;
+}  // namespace google::protobuf
+
+namespace tmd::cli {
+
+using Table = std::vector<std::vector<std::string>>;
+
+// One line a row, in aligned columns, safe for a terminal.
+std::string to_text(const Table& table);
+
+// One line, with every field under its name in the schema.
+std::string to_json(const google::protobuf::Message& message);
+
+// An enum's value as words: "rolled back" for ROLLED_BACK.
+std::string words(const google::protobuf::EnumDescriptor* type, int value);
+
+// "350 ms", "12 s", "5 min", "3 h" or "12 d", rounded down.
+std::string age(xa::Duration duration);
+
+// "2031-04-05 06:07:08 UTC"
+std::string timestamp(xa::Time time);
+
+// To standard output. Throws xa::Problem.
+void print(const std::string& text);
+
+}  // namespace tmd::cli
