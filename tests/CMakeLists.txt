@@ -2,20 +2,15 @@
 #
 #   unit/*.cpp, protocol/*.cpp   one program, test_unit, that needs no server
 #   database/SUITE/*.cpp         a program, test_SUITE, that runs against real servers
-#   FOLDER/CMakeLists.txt        anything else, here or in bench/
+#   FOLDER/CMakeLists.txt        anything else, here, in bench/ or in examples/
 
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 # Every part of the product, with the headers that are not installed.
 add_library(tmd_product INTERFACE)
-target_link_libraries(tmd_product INTERFACE fmt::fmt Threads::Threads)
-foreach(part xa journal recovery client postgres mysql postgres_resource mysql_resource daemon
-             admin_cli)
-  if(TARGET tmd::${part})
-    target_link_libraries(tmd_product INTERFACE tmd::${part})
-  endif()
-endforeach()
+target_link_libraries(tmd_product INTERFACE tmd::admin_cli tmd::daemon tmd::client tmd::postgres
+  tmd::mysql fmt::fmt Threads::Threads)
 
 # Unoptimized, because compiling a test takes far longer than running it.
 function(tmd_test_code target)
@@ -43,20 +38,6 @@ tmd_test_code(tmd_test_fixtures)
 target_compile_definitions(tmd_test_fixtures PRIVATE TMD_SKIPPED=${skipped})
 target_link_libraries(tmd_test_fixtures PUBLIC tmd::test_support GTest::gmock)
 
-if(NOT (TARGET tmd::client AND TARGET tmd::postgres AND TARGET tmd::mysql))
-  set_source_files_properties(support/teller.cpp fixtures/bank.cpp
-    PROPERTIES HEADER_FILE_ONLY ON)
-endif()
-
-# Makes a program that starts tmd or tmctl wait for them to be built.
-function(tmd_runs_programs target)
-  foreach(program tmd tmctl)
-    if(TARGET ${program})
-      add_dependencies(${target} ${program})
-    endif()
-  endforeach()
-endfunction()
-
 # Registers a command once for each set of servers; see support/servers.hpp.
 function(tmd_database_test name)
   foreach(servers debian other)
@@ -71,16 +52,13 @@ file(GLOB suites CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURREN
 foreach(suite IN LISTS suites)
   tmd_test_program(${suite} database/${suite}/*.cpp)
   target_link_libraries(test_${suite} PRIVATE tmd::test_fixtures)
-  tmd_runs_programs(test_${suite})
+  add_dependencies(test_${suite} tmd tmctl)
   tmd_database_test(${suite} test_${suite})
 endforeach()
 
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp protocol/*.cpp)
-if(unit_tests)
-  tmd_test_program(unit ${unit_tests})
-  target_link_libraries(test_unit PRIVATE GTest::gmock_main tmd::test_support)
-  add_test(NAME unit COMMAND test_unit)
-endif()
+tmd_test_program(unit unit/*.cpp protocol/*.cpp)
+target_link_libraries(test_unit PRIVATE GTest::gmock_main tmd::test_support)
+add_test(NAME unit COMMAND test_unit)
 
 file(GLOB projects CONFIGURE_DEPENDS */CMakeLists.txt ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt
      ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt ${PROJECT_SOURCE_DIR}/bench/*/CMakeLists.txt)
