@@ -26,6 +26,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Databases = std::map<std::string, std::unique_ptr<Database>>;
 
+// The daemon counts whole milliseconds, so its deadline may come this much before ours.
+constexpr std::chrono::milliseconds kRounding(2);
+
 struct Plan {
   std::map<std::string, std::string> urls;
   Dialects dialects;
@@ -134,7 +137,7 @@ Failure rolled_back(const std::string& id, const xa::Problem& cause, bool timed_
 
 wire::RunResult execute(const Plan& plan, const Client& client, const TransactionOptions& options) {
   const Databases databases = connect(plan);
-  const Clock::time_point deadline = Clock::now() + options.timeout;
+  const Clock::time_point deadline = Clock::now() + options.timeout - kRounding;
   Transaction transaction = client.begin(options);  // rolls back if anything below throws
   for (const auto& [name, database] : databases) database->enlist(transaction, name);
 

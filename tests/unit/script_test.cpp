@@ -22,7 +22,8 @@ std::vector<Statement> read(const std::string& script) {
 
 Texts split(const std::string& database, const std::string& script) {
   Texts texts;
-  for (const Statement& statement : read("\\on " + database + '\n' + script)) {
+  const std::string whole = "\\on " + database + '\n' + script;
+  for (const Statement& statement : read(whole)) {
     texts.push_back(statement.sql);
   }
   return texts;

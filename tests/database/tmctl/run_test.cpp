@@ -51,7 +51,8 @@ TEST_F(Tmctl, SpeaksUtf8AndJson) {
 TEST_F(Tmctl, RollsBackAfterAnErrorOnEitherDatabase) {
   for (const std::string database : {"orders", "stock"}) {
     const Finished finished = run_script(
-        kTransfer + "\\on " + database + "\nINSERT INTO ledger\nVALUES ('rent', 0);", {"--json"});
+        fmt::format("{}\\on {}\nINSERT INTO ledger\nVALUES ('rent', 0);", kTransfer, database),
+        {"--json"});
     expect_failure(finished, 1, "<stdin>:8: statement failed on database \"" + database + '"');
     const auto result = from_json<wire::ErrorResult>(finished.out);
     EXPECT_THAT(result.error().summary(), HasSubstr("uplicate"));
