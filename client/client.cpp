@@ -33,7 +33,9 @@ void Transaction::enlist(std::string_view resource, std::unique_ptr<Connection> 
   work().enlist(resource, std::move(connection), options);
 }
 
-Receipt Transaction::commit() { return work().commit(); }
+Receipt Transaction::commit(Until until) { return work().commit(until); }
+
+Receipt Transaction::finish() { return work().finish(); }
 
 void Transaction::rollback() { work().rollback(); }
 

@@ -31,7 +31,7 @@ Work::Work(std::shared_ptr<SessionPool> pool, const TransactionOptions& options)
       options_(validated(options)),
       id_(begin()),
       name_(id_.str()),
-      committer_(id_.begun + options.timeout, options.patience) {}
+      committer_(id_.begun + options.timeout, options.patience, session_->welcome().overlap) {}
 
 // A child of fork() shares the sockets, and must leave its parent's transaction alone.
 Work::~Work() {
@@ -56,12 +56,12 @@ xa::TxId Work::begin() {
 void Work::enlist(std::string_view resource, std::unique_ptr<Connection> connection,
                   const BranchOptions& options) {
   require_open("enlist in");
-  const xa::ResourceInfo& info = admit(resource, connection.get());
+  const bool read_only = options.read_only.value_or(options_.read_only);
+  const xa::ResourceInfo& info = admit(resource, connection.get(), read_only);
   if (committer_.overdue(now())) fail(xa::kTimeout);
   have_checked("", {info.name});
 
   const auto number = static_cast<xa::BranchNumber>(branches_.size());
-  const bool read_only = options.read_only.value_or(options_.read_only);
   Branch branch({.id = {id_, number, info.name},
                  .schema = read_only ? "" : info.schema,
                  .isolation = options.isolation.value_or(options_.isolation),
@@ -72,7 +72,7 @@ void Work::enlist(std::string_view resource, std::unique_ptr<Connection> connect
     throw cannot_enlist(Misuse::OpenTransaction, name_, resource, kInTransaction);
 
   branches_.push_back(std::move(branch));
-  committer_.add(info.name, !read_only);
+  committer_.add(info, !read_only);
   if (started.reply.status != xa::Reply::Status::Done) {
     fail(committer_.overdue(now()) ? xa::kTimeout : xa::cause_of(info.name, started.reply));
   }
@@ -80,9 +80,20 @@ void Work::enlist(std::string_view resource, std::unique_ptr<Connection> connect
   if (!session_->tell(xa::Enlisted{info.name, read_only})) fail(xa::kDaemonLost);
 }
 
-Receipt Work::commit() {
+Receipt Work::commit(Until until) {
   require_open("commit");
-  drive(committer_.commit(now()));
+  drive(committer_.commit(now()), until);
+  if (in_flight_) return {name_, committer_.unfinished()};
+  if (conclusion_->outcome != Outcome::Committed) throw_outcome(name_, *conclusion_);
+  return {name_, conclusion_->pending};
+}
+
+Receipt Work::finish() {
+  if (!in_flight_ && !conclusion_) {
+    throw UsageError(Misuse::InvalidArgument,
+                     {name_, "cannot finish transaction " + name_, "it has not been committed"});
+  }
+  abandon();
   if (conclusion_->outcome != Outcome::Committed) throw_outcome(name_, *conclusion_);
   return {name_, conclusion_->pending};
 }
@@ -94,11 +105,16 @@ void Work::rollback() {
 }
 
 bool Work::abandon() {
+  if (std::optional<xa::Committer::Work> work = std::exchange(in_flight_, std::nullopt)) {
+    work->until = now() + options_.patience;
+    drive(collect(*work, 0));
+  }
   if (!conclusion_) drive(committer_.rollback({"the application rolled it back"}, now()));
   return conclusion_->outcome == Outcome::RolledBack && conclusion_->cause.retryable;
 }
 
 void Work::require_open(std::string_view action) const {
+  if (in_flight_) throw already_ended(name_, action, Outcome::Committed);
   if (conclusion_) throw already_ended(name_, action, conclusion_->outcome);
   if (!session_->ours()) {
     throw UsageError(Misuse::InvalidArgument,
@@ -107,7 +123,8 @@ void Work::require_open(std::string_view action) const {
   }
 }
 
-const xa::ResourceInfo& Work::admit(std::string_view resource, const Connection* connection) const {
+const xa::ResourceInfo& Work::admit(std::string_view resource, const Connection* connection,
+                                    bool read_only) const {
   const auto refuse = [&](Misuse misuse, std::string detail) {
     return cannot_enlist(misuse, name_, resource, std::move(detail));
   };
@@ -123,6 +140,11 @@ const xa::ResourceInfo& Work::admit(std::string_view resource, const Connection*
   if (branches_.size() == xa::kMaxBranches) {
     throw refuse(Misuse::InvalidArgument,
                  fmt::format("a transaction has at most {} branches", xa::kMaxBranches));
+  }
+  if (!info->prepares && !read_only && committer_.has_last_resource()) {
+    throw refuse(
+        Misuse::SecondLastResource,
+        "it has prepare = false, and a transaction can write through only one such branch");
   }
   const Connection::State state = connection ? connection->state() : Connection::State::Broken;
   if (state == Connection::State::Broken) {
@@ -161,8 +183,15 @@ void Work::fail(xa::Cause cause) {
   throw_outcome(name_, *conclusion_);
 }
 
-void Work::drive(Step step) {
+void Work::drive(Step step, Until until) {
   while (!conclusion_) {
+    if (auto* work = std::get_if<xa::Committer::Work>(&step);
+        work && until == Until::Durable && only_visibility_remains(*work)) {
+      launch(*work);
+      committer_.promise();
+      in_flight_ = std::move(*work);
+      return;
+    }
     std::visit(xa::Match{[&](const xa::Committer::Conclusion& end) { conclusion_ = end; },
                          [&](const auto& next) { step = take(next); }},
                step);
@@ -171,9 +200,17 @@ void Work::drive(Step step) {
   pool_->give_back(std::move(session_));
 }
 
-// Everything is sent before anything is awaited. This thread runs the last driver that blocks, and
-// does so before it waits for the others.
-Work::Step Work::take(const xa::Committer::Work& work) {
+// A driver that blocks would have to be left running beside the application.
+bool Work::only_visibility_remains(const xa::Committer::Work& work) const {
+  return std::ranges::all_of(work.commands, [this](const xa::Committer::Command& command) {
+    return command.operation == xa::Operation::CommitPrepared &&
+           !branches_[command.branch].blocks();
+  });
+}
+
+// Everything is sent before anything is awaited. Returns the command to collect first: the last
+// whose driver blocks, which this thread runs itself.
+std::size_t Work::launch(const xa::Committer::Work& work) {
   const auto& commands = work.commands;
   std::size_t own = 0;
   for (std::size_t i = 0; i < commands.size(); ++i) {
@@ -182,19 +219,28 @@ Work::Step Work::take(const xa::Committer::Work& work) {
   for (std::size_t i = 0; i < commands.size(); ++i) {
     branches_[commands[i].branch].launch(commands[i].operation, i != own);
   }
-  std::vector<xa::Reply> replies(commands.size());
-  for (std::size_t n = 0; n < commands.size(); ++n) {
-    const std::size_t i = (own + n) % commands.size();
-    replies[i] = branches_[commands[i].branch].collect(session_->deadline(work.until));
+  return own;
+}
+
+Work::Step Work::collect(const xa::Committer::Work& work, std::size_t first) {
+  std::vector<xa::Reply> replies(work.commands.size());
+  for (std::size_t n = 0; n < replies.size(); ++n) {
+    const std::size_t i = (first + n) % replies.size();
+    replies[i] = branches_[work.commands[i].branch].collect(session_->deadline(work.until));
   }
   return committer_.worked(replies, now());
 }
 
+Work::Step Work::take(const xa::Committer::Work& work) { return collect(work, launch(work)); }
+
 Work::Step Work::take(const xa::Committer::Ask& ask) {
-  if (!session_->tell(xa::Commit{})) return committer_.unsent(now());
-  const std::optional<xa::Report> report =
-      session_->expect<xa::Report>(session_->deadline(ask.until));
-  return report ? committer_.heard(*report, now()) : committer_.silence(now());
+  if (!session_->tell(ask.request)) return committer_.unsent(now());
+  if (const std::optional<xa::Response> answer = session_->hear(session_->deadline(ask.until))) {
+    if (std::holds_alternative<xa::Granted>(*answer)) return committer_.granted(now());
+    if (const auto* report = std::get_if<xa::Report>(&*answer))
+      return committer_.heard(*report, now());
+  }
+  return committer_.silence(now());
 }
 
 Work::Step Work::take(const xa::Committer::Poll& poll) {
@@ -210,9 +256,9 @@ Work::Step Work::take(const xa::Committer::Poll& poll) {
   return report ? committer_.heard(*report, now()) : committer_.silence(now());
 }
 
-Work::Step Work::take(const xa::Release& release) {
-  session_->tell(release);
-  return committer_.released(now());
+Work::Step Work::take(const xa::Request& notice) {
+  const bool sent = session_->tell(notice);
+  return committer_.told(sent, now());
 }
 
 }  // namespace tmd::client

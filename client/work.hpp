@@ -29,10 +29,12 @@ class Work {
   // As Transaction's.
   void enlist(std::string_view resource, std::unique_ptr<Connection> connection,
               const BranchOptions& options);
-  Receipt commit();
+  Receipt commit(Until until);
+  Receipt finish();
   void rollback();
 
-  // Rolls back, unless it has ended. Returns whether it was rolled back and a rerun may succeed.
+  // Rolls back, unless it has ended or is committed. Returns whether it was rolled back and a rerun
+  // may succeed.
   bool abandon();
 
  private:
@@ -40,15 +42,19 @@ class Work {
 
   xa::TxId begin();
   void require_open(std::string_view action) const;
-  const xa::ResourceInfo& admit(std::string_view resource, const Connection* connection) const;
+  const xa::ResourceInfo& admit(std::string_view resource, const Connection* connection,
+                                bool read_only) const;
   void have_checked(const std::string& fingerprint, const xa::Check& check);
   [[noreturn]] void fail(xa::Cause cause);
 
-  void drive(Step step);
+  void drive(Step step, Until until = Until::Visible);
+  bool only_visibility_remains(const xa::Committer::Work& work) const;
+  std::size_t launch(const xa::Committer::Work& work);
+  Step collect(const xa::Committer::Work& work, std::size_t first);
   Step take(const xa::Committer::Work& work);
   Step take(const xa::Committer::Ask& ask);
   Step take(const xa::Committer::Poll& poll);
-  Step take(const xa::Release& release);
+  Step take(const xa::Request& notice);
 
   xa::Time now() const { return session_->now(); }
 
@@ -59,6 +65,7 @@ class Work {
   std::string name_;
   xa::Committer committer_;
   std::vector<Branch> branches_;
+  std::optional<xa::Committer::Work> in_flight_;  // phase two, after commit(Until::Durable)
   std::optional<xa::Committer::Conclusion> conclusion_;
 };
 

@@ -36,6 +36,7 @@ std::string encode_branches(const std::vector<xa::Branch>& branches) {
     entry.set_witnessed(branch.witnessed);
     entry.set_state(state->second);
     entry.set_note(branch.note);
+    entry.set_last(branch.last);
   }
   return message.SerializeAsString();
 }
@@ -54,7 +55,8 @@ std::optional<std::vector<xa::Branch>> decode_branches(const std::string& bytes)
                         .writes = entry.writes(),
                         .witnessed = entry.witnessed(),
                         .state = state->first,
-                        .note = entry.note()});
+                        .note = entry.note(),
+                        .last = entry.last()});
   }
   return branches;
 }

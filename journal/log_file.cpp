@@ -30,7 +30,7 @@ CREATE TABLE databases (
 ) WITHOUT ROWID;
 CREATE TABLE decisions (
   id         TEXT PRIMARY KEY,
-  resolution TEXT NOT NULL,     -- 'commit' or 'abort'
+  resolution TEXT NOT NULL,     -- 'commit', 'abort' or 'intent'
   begun      INTEGER NOT NULL,  -- milliseconds since 1970
   finished   INTEGER,           -- NULL while a branch is unsettled or damaged
   reason     TEXT NOT NULL,

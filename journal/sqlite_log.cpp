@@ -13,6 +13,7 @@ constexpr std::int64_t kPruneBatch = 1000;
 
 constexpr std::string_view kCommit = "commit";
 constexpr std::string_view kAbort = "abort";
+constexpr std::string_view kIntent = "intent";
 
 // The columns of the table `decisions`.
 enum Column { kId, kResolution, kBegun, kFinished, kReason, kClient, kBranches };
@@ -97,7 +98,10 @@ bool SqliteLog::prune(xa::Time cutoff) {
 void SqliteLog::store(const xa::Decision& decision) {
   database_.run(
       "REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)",
-      {decision.id.str(), decision.resolution == xa::Resolution::Commit ? kCommit : kAbort,
+      {decision.id.str(),
+       decision.intent      ? kIntent
+       : decision.commits() ? kCommit
+                            : kAbort,
        to_stored(decision.id.begun), decision.finished ? to_stored(*decision.finished) : Value(),
        decision.reason, decision.client, Blob{encode_branches(decision.branches)}});
 }
@@ -106,12 +110,14 @@ xa::Decision SqliteLog::load(const Row& row) const {
   const std::optional<xa::TxId> id = xa::TxId::parse(row.bytes(kId));
   const std::string resolution = row.bytes(kResolution);
   std::optional<std::vector<xa::Branch>> branches = decode_branches(row.bytes(kBranches));
-  if (!id || !branches || (resolution != kCommit && resolution != kAbort)) {
+  if (!id || !branches ||
+      (resolution != kCommit && resolution != kAbort && resolution != kIntent)) {
     throw database_.damaged(fmt::format("The decision on \"{}\" is unreadable.", row.bytes(kId)));
   }
   xa::Decision decision{
       .id = *id,
       .resolution = resolution == kCommit ? xa::Resolution::Commit : xa::Resolution::Abort,
+      .intent = resolution == kIntent,
       .reason = row.bytes(kReason),
       .client = row.bytes(kClient),
       .branches = std::move(*branches)};

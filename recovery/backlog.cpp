@@ -46,6 +46,16 @@ std::vector<Task> Backlog::take(Time now, std::size_t limit) {
   return tasks;
 }
 
+// The decision may have come while the branch was only being looked at.
+void Backlog::done(const BranchId& branch, xa::Finding finding, Time now) {
+  const auto entry = entries_.find(branch);
+  if (finding == xa::Finding::Prepared && entry->second.order.resolution) {
+    schedule(entry->second, now);
+  } else {
+    entries_.erase(entry);
+  }
+}
+
 bool Backlog::retry(const BranchId& branch, Hindrance hindrance, Time now) {
   Entry& entry = entries_.at(branch);
   if (entry.hindrance != hindrance) {

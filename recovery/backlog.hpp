@@ -21,7 +21,7 @@ class Backlog {
 
   // Each task taken must come back through done() or retry().
   std::vector<Task> take(Time now, std::size_t limit);
-  void done(const BranchId& branch) { entries_.erase(branch); }
+  void done(const BranchId& branch, xa::Finding finding, Time now);
 
   // Returns true once, when the same hindrance has lasted long enough to call the branch stuck.
   bool retry(const BranchId& branch, Hindrance hindrance, Time now);

@@ -16,7 +16,8 @@ constexpr Duration kForgetInterval{1000};
 Engine::Engine(Runtime& runtime, const Settings& settings, xa::LogState state, Time now)
     : runtime_(runtime),
       retention_(settings.retention),
-      coordinator_(*this, state.id, state.lineage.back().number, settings.resources),
+      coordinator_(*this, state.id, state.lineage.back().number, settings.resources,
+                   settings.overlap),
       log_(runtime, coordinator_),
       provenance_(log_, state),
       search_(sites_),
@@ -59,8 +60,16 @@ void Engine::handle(xa::SessionId session, const xa::Enlisted& enlisted, Time no
   coordinator_.enlisted(session, enlisted, now);
 }
 
+void Engine::handle(xa::SessionId session, const xa::Intent& /*intent*/, Time now) {
+  coordinator_.intent(session, now);
+}
+
 void Engine::handle(xa::SessionId session, const xa::Commit& /*commit*/, Time now) {
-  coordinator_.commit(session, provenance_.distrust(), now);
+  coordinator_.commit(session, now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::Abort& abort, Time now) {
+  coordinator_.abort(session, abort, now);
 }
 
 void Engine::handle(xa::SessionId session, const xa::Release& release, Time now) {
@@ -103,8 +112,8 @@ std::vector<xa::Report> Engine::noteworthy() const {
   return reports;
 }
 
-void Engine::answer(xa::SessionId session, const xa::Report& report) {
-  runtime_.reply(session, report);
+void Engine::answer(xa::SessionId session, const xa::Response& response) {
+  runtime_.reply(session, response);
 }
 
 void Engine::record(const xa::Decision& decision, xa::Haste haste) { log_.record(decision, haste); }
@@ -124,6 +133,9 @@ void Engine::say(Severity severity, const std::string& text) { runtime_.say(seve
 
 void Engine::scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
                      Time now) {
+  if (!provenance_.distrust().empty()) {
+    for (const auto& [name, site] : sites_) coordinator_.object(name, provenance_.distrust());
+  }
   scanner_.scanned(resource, std::move(prepared), now);
 }
 

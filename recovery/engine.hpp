@@ -21,7 +21,9 @@ class Engine final : private xa::Actions, private SiteListener {
   void handle(xa::SessionId session, const xa::Begin& begin, Time now);
   void handle(xa::SessionId session, const xa::Check& check, Time now);
   void handle(xa::SessionId session, const xa::Enlisted& enlisted, Time now);
+  void handle(xa::SessionId session, const xa::Intent& intent, Time now);
   void handle(xa::SessionId session, const xa::Commit& commit, Time now);
+  void handle(xa::SessionId session, const xa::Abort& abort, Time now);
   void handle(xa::SessionId session, const xa::Release& release, Time now);
   void handle(xa::SessionId session, const xa::Inquire& inquire, Time now);
   void close_session(xa::SessionId session, Time now);
@@ -41,7 +43,7 @@ class Engine final : private xa::Actions, private SiteListener {
   const Scanner& scanner() const { return scanner_; }
 
  private:
-  void answer(xa::SessionId session, const xa::Report& report) override;
+  void answer(xa::SessionId session, const xa::Response& response) override;
   void record(const xa::Decision& decision, xa::Haste haste) override;
   void settle(const xa::Order& order) override;
   void prune_witness(const BranchId& branch) override;

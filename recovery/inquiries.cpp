@@ -13,7 +13,7 @@ void Inquiries::ask(const std::string& text, const Answer& answer) {
   log_.find({id}, [this, id, answer](const std::optional<xa::Lookup>& lookup, Time now) {
     if (answered_from_memory(id, answer)) return;
     if (!lookup) return answer({.id = id.str(), .reason = "tmd cannot read its log"});
-    if (!lookup->found.empty()) return answer(xa::report_of(lookup->found.front()));
+    if (!lookup->found.empty()) return answer(lookup->found.front().report());
     ask_witnesses(id, id.begun <= lookup->horizon, answer, now);
   });
 }

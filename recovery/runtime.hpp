@@ -61,6 +61,7 @@ struct Settings {
   Duration scan_interval{};
   Duration retention{};  // how long finished decisions stay
   std::vector<xa::ResourceInfo> resources;
+  bool overlap = true;
 };
 
 }  // namespace tmd::recovery

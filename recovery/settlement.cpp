@@ -18,7 +18,7 @@ class Settlement {
 
   std::vector<Progress> run() {
     accept_witnessed_commits();
-    evict_owners();
+    read_owners_and_list();
     finish_listed();
     verify();
     std::vector<Progress> results;
@@ -60,29 +60,38 @@ class Settlement {
     }
   }
 
-  void evict_owners() {
+  // An owner is left in peace if its branch is prepared and that is all there is to know.
+  void read_owners_and_list() {
     const std::vector<BranchId> branches = open_branches();
     if (branches.empty()) return;
     const std::set<BranchId> held = database_.held(branches);
-    for (Item& item : items_) {
-      if (!held.contains(item.task.branch)) continue;
-      const std::string refusal = item.task.may_evict ? database_.evict(item.task.branch) : "";
-      item.progress.hindrance = refusal.empty() ? Hindrance::Held : Hindrance::Refused;
-      item.progress.trouble = refusal.empty() ? "a connection still holds it"
-                                              : "could not end its connection: " + refusal;
-    }
-  }
-
-  void finish_listed() {
-    if (open_branches().empty()) return;
     std::set<BranchId> listed;
     for (xa::PreparedBranch& branch : database_.prepared()) {
       if (branch.id) listed.insert(std::move(*branch.id));
     }
+    for (Item& item : items_) {
+      if (!item.open()) continue;
+      item.listed = listed.contains(item.task.branch);
+      if (item.listed && !item.task.resolution) {
+        item.progress.finding = Finding::Prepared;
+      } else if (held.contains(item.task.branch)) {
+        evict_owner(item);
+      }
+    }
+  }
+
+  void evict_owner(Item& item) {
+    const std::string refusal = item.task.may_evict ? database_.evict(item.task.branch) : "";
+    item.progress =
+        refusal.empty()
+            ? Progress{{}, Hindrance::Held, "a connection still holds it"}
+            : Progress{{}, Hindrance::Refused, "could not end its connection: " + refusal};
+  }
+
+  void finish_listed() {
     std::optional<bool> teardown_complete;
     for (Item& item : items_) {
-      item.listed = item.open() && listed.contains(item.task.branch);
-      if (!item.listed) continue;
+      if (!item.open() || !item.listed) continue;
       if (!item.task.teardown_outwaited) {
         if (!teardown_complete) teardown_complete = database_.teardown_complete();
         if (!*teardown_complete) {
@@ -90,7 +99,7 @@ class Settlement {
           continue;
         }
       }
-      item.progress.trouble = database_.finish(item.task.branch, item.task.resolution);
+      item.progress.trouble = database_.finish(item.task.branch, *item.task.resolution);
     }
   }
 

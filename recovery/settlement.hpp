@@ -22,7 +22,7 @@ namespace tmd::recovery {
 
 struct Task {
   xa::BranchId branch;
-  xa::Resolution resolution = xa::Resolution::Abort;
+  std::optional<xa::Resolution> resolution;  // without one, the branch is only looked at
   bool witnessed = false;
   bool may_evict = false;
   bool teardown_outwaited = false;  // its owner has been gone for so long that no proof is needed

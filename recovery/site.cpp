@@ -110,7 +110,7 @@ void Site::surveyed(Survey survey, Time started, Time now) {
   admitted_ = survey.standing == Standing::Admitted;
   rival_ = survey.standing == Standing::Rival;
   set_health(survey.trouble.empty() ? Health::Ready : Health::Refused, survey.trouble);
-  around_.coordinator.object(info_.name, trouble_);
+  if (around_.provenance.distrust().empty()) around_.coordinator.object(info_.name, trouble_);
   if (admitted_) {
     last_scan_ = started;
     survey_at_ = now + around_.scan_interval;
@@ -160,7 +160,7 @@ void Site::start_settlement(Time now) {
 
 void Site::progressed(const BranchId& branch, const Progress& progress, Time now) {
   if (progress.finding) {
-    backlog_.done(branch);
+    backlog_.done(branch, *progress.finding, now);
     around_.coordinator.settled(branch, *progress.finding, now);
     return;
   }

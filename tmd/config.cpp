@@ -22,10 +22,11 @@ namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 using Words = std::span<const std::string_view>;
 
-constexpr std::array kDaemonKeys{"socket"sv,           "data_dir"sv,
-                                 "scan_interval_ms"sv, "retention_seconds"sv,
-                                 "log_level"sv,        "resources"sv};
-constexpr std::array kResourceKeys{"url"sv, "password_file"sv, "witness"sv, "schema"sv};
+constexpr std::array kDaemonKeys{
+    "socket"sv,  "data_dir"sv,  "scan_interval_ms"sv, "retention_seconds"sv,
+    "overlap"sv, "log_level"sv, "resources"sv};
+constexpr std::array kResourceKeys{"url"sv, "password_file"sv, "witness"sv, "schema"sv,
+                                   "prepare"sv};
 constexpr std::array kLogLevels{"debug"sv, "info"sv, "warning"sv, "error"sv};
 
 constexpr std::size_t kMaxFileSize = 1 << 20;
@@ -188,6 +189,11 @@ xa::ResourceConfig read_resource(const std::string& name, const Section& section
     section.refuse("url", "names no database for tmd's tables",
                    "Add one to the URL, or set \"schema\".");
   }
+  info.prepares = section.flag("prepare").value_or(true);
+  if (!info.prepares && !info.has_tables()) {
+    section.refuse("prepare", "is false, which needs a witness",
+                   "Only the witness tells whether a last resource has committed.");
+  }
   if (const std::optional<fs::path> file = section.path("password_file")) {
     resource.password = section.blaming("password_file", [&] { return read_password(*file); });
   }
@@ -231,6 +237,7 @@ Config load_config(const fs::path& file) {
   if (const auto seconds = top.count("retention_seconds", kMaxRetentionSeconds)) {
     config.retention = std::chrono::seconds(*seconds);
   }
+  config.overlap = top.flag("overlap").value_or(config.overlap);
   config.log_level = top.text("log_level").value_or(config.log_level);
   if (!contains(kLogLevels, config.log_level)) {
     top.refuse("log_level", fmt::format("must be one of {}", fmt::join(kLogLevels, ", ")));

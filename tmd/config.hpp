@@ -18,6 +18,7 @@ struct Config {
   std::filesystem::path data_dir = "/var/lib/tmd";
   xa::Duration scan_interval = std::chrono::milliseconds(500);
   xa::Duration retention = std::chrono::hours(1);
+  bool overlap = true;
   std::string log_level = "info";
   std::vector<xa::ResourceConfig> resources;  // at least one, sorted by name
 };

@@ -14,7 +14,7 @@ namespace {
 template <class Request>
 constexpr bool kAnswered =
     std::is_same_v<Request, xa::Check> || std::is_same_v<Request, xa::Commit> ||
-    std::is_same_v<Request, xa::Inquire>;
+    std::is_same_v<Request, xa::Abort> || std::is_same_v<Request, xa::Inquire>;
 
 }  // namespace
 

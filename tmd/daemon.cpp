@@ -23,7 +23,7 @@ constexpr xa::Duration kShortestDrain{50};
 constexpr xa::Duration kLongestDrain{5000};
 
 recovery::Settings settings_of(const Config& config) {
-  recovery::Settings settings{config.scan_interval, config.retention};
+  recovery::Settings settings{config.scan_interval, config.retention, {}, config.overlap};
   for (const xa::ResourceConfig& resource : config.resources) {
     settings.resources.push_back(resource.info);
   }

@@ -1,27 +1,21 @@
 // xa/actions.hpp: everything that the daemon's half of the protocol asks the world to do.
 #pragma once
 
+#include <optional>
 #include <string>
 
-#include "xa/log.hpp"
-#include "xa/states.hpp"
+#include "xa/decision.hpp"
+#include "xa/messages.hpp"
 
 namespace tmd::xa {
 
 // Bring one branch to an end, and say how it really ended.
 struct Order {
   BranchId branch;
-  Resolution resolution = Resolution::Abort;
+  std::optional<Resolution> resolution;  // without one, only find out how it stands
   bool witnessed = false;
   Time due;
   Time evict_at;  // until then, a connection that holds the branch may finish it itself
-};
-
-// How a branch really ended, whatever was ordered.
-enum class Finding {
-  Committed,
-  RolledBack,
-  Vanished,  // gone, without a witness to tell
 };
 
 enum class Haste {
@@ -36,7 +30,7 @@ class Actions {
  public:
   virtual ~Actions() = default;
 
-  virtual void answer(SessionId session, const Report& report) = 0;
+  virtual void answer(SessionId session, const Response& response) = 0;
 
   // Each record leads to one Coordinator::recorded(), in order, once it is durable.
   virtual void record(const Decision& decision, Haste haste) = 0;

@@ -1,16 +1,19 @@
 // xa/arbiter.hpp: decides the outcome of one transaction, and follows each branch to its end.
 // Events in, actions out. No I/O, clock or threads.
 //
-//   Active --asked--> Deciding --record durable--> Decided (commit)
-//     |  \--aborted, known to be two-phase-------> Decided (abort)
-//     \--aborted, may be one-phase--> Ending --evidence--> Decided (either)
+//   one-phase      Active --(aborted)--> Ending --(the lone writer's witness)--> Decided
+//   classic        Active --(asked)--> Deciding --(record durable)--> Decided
+//   overlapped     Active --(intent)--> Preparing --(asked, intent durable)--> Decided
+//   last resource  Active --(intent)--> Preparing --(the same)--> Granted --(released)--> Decided
+//   by evidence    Granted, or an inherited intent --> Weighing --> Deciding --> Decided
 //
-// Invariant: no prepared branch is told to commit until recovery would reach the same outcome.
-// Recovery rolls back what has no record, so a commit waits for its record and an abort does not.
-// A failed log write is no abort either: the record may have reached the disk.
+// Invariant: nothing is acted on or reported until recovery would reach the same outcome. Without
+// an intent, recovery aborts, so a commit waits for its record and an abort does not. With one,
+// recovery commits what is all prepared, so an abort waits for its record and a commit does not. A
+// failed log write decides nothing: the record may have reached the disk.
 //
-// Invariant: "rolled back" is said only of work that can no longer commit. A client with one
-// writing branch commits it without asking, so there only the database can tell.
+// Invariant: "rolled back" is said only of work that can no longer commit. A lone writer commits
+// without asking, and a last resource after the grant, so there only the database can tell.
 //
 // Invariant: a witness row stays until a durable record says that every branch is settled.
 //
@@ -18,9 +21,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "xa/actions.hpp"
+#include "xa/evidence.hpp"
 #include "xa/messages.hpp"
 
 namespace tmd::xa {
@@ -47,13 +52,15 @@ class Arbiter {
   // A transaction that a client has just begun. `provable` is false if its witnesses may be swept.
   Arbiter(Court& court, const TxId& id, std::string client, Time deadline, bool provable);
 
-  // A transaction that the log has decided. resume() takes over its unsettled branches.
-  Arbiter(Court& court, Decision decision);
+  // A transaction from the log. resume() takes it over.
+  Arbiter(Court& court, Decision decision, Time now);
   void resume(Time now);
 
-  // From its client. These throw ProtocolError.
+  // From its client. These throw ProtocolError. An objection, if not empty, leads to an abort.
   void enlisted(Branch branch, Time now);
+  void intended(const std::string& objection, Time now);
   void asked(const std::string& objection, Time now);
+  void vetoed(const std::string& reason, Time now);
   void released(const Release& release, Time now);
 
   void client_lost(Time now);
@@ -73,7 +80,7 @@ class Arbiter {
 
   Report report() const;
   bool writes_to(const std::string& resource) const;
-  bool undecided() const { return phase_ == Phase::Active || phase_ == Phase::Deciding; }
+  bool undecided() const { return phase_ != Phase::Ending && phase_ != Phase::Decided; }
 
   // Whether an operator should see it: it is open, may hold locks, or is damaged.
   bool noteworthy() const;
@@ -82,39 +89,48 @@ class Arbiter {
   bool disposable() const;
 
  private:
-  enum class Phase { Active, Deciding, Ending, Decided };
+  enum class Phase { Active, Preparing, Granted, Weighing, Deciding, Ending, Decided };
+  enum class Logged { Nothing, Intent, Outcome };
 
-  void abort(std::string reason, Time now);
+  // Reaching a decision.
+  std::string obstacle(const std::string& objection, Time now) const;
+  void seal();
+  void await_answer(Time now);
+  void grant(Time now);
+  void interrupt(const std::string& reason, Time now);
+  void weigh(Time now);
+  void weigh(BranchNumber number, Finding finding, Time now);
+  void decide_durably(Resolution resolution, std::string reason);
   void decide(Resolution resolution);
-  void answer(Time now);
+  void proceed(Time now);
+
+  // Carrying it out.
+  void accept_finished(const Release& release, Time now);
   void add_late(Branch branch, Time now);
-  void take_over(Time now, Time evict_at);
-  void order(const Branch& branch, Time due, Time evict_at);
+  void take_over(Time now);
+  void order(Branch& branch, Time due);
   void judge(Branch& branch, Finding finding);
   void conclude(Time now);
   void save(Haste haste);
 
-  Branch* find(BranchNumber number);
-  std::ptrdiff_t writers() const;
-  bool all_settled() const;
-  bool commits() const { return decision_.resolution == Resolution::Commit; }
-
   Court& court_;
   Decision decision_;
   Phase phase_;
-  Time deadline_;
+  Time deadline_;  // from then on, connections that hold its branches are ended
   Time alarm_ = kNever;
+  std::unique_ptr<Evidence> evidence_;  // while weighing
   BranchNumber enlisted_ = 0;
+
+  Logged logged_ = Logged::Nothing;  // by the last record, durable or not
   int unsynced_records_ = 0;
+  bool outcome_durable_ = false;
+
   bool attended_ = false;  // its client is still connected, and has not released it
+  bool sealed_ = false;    // no more branches may come
   bool asked_ = false;
   bool awaits_answer_ = false;
   bool provable_ = true;
   bool inferred_ = false;  // decided by a lone writer's witness, not by a request
-  bool in_log_ = false;
 };
-
-// What a decision says to someone who asks.
-Report report_of(const Decision& decision);
 
 }  // namespace tmd::xa

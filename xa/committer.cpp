@@ -14,6 +14,10 @@ using Status = Reply::Status;
 constexpr Duration kFirstPollDelay{2};
 constexpr Duration kLongestPollDelay{100};
 
+bool any_is(std::span<const Reply> replies, Status status) {
+  return std::ranges::count(replies, status, &Reply::status) > 0;
+}
+
 }  // namespace
 
 Cause cause_of(const std::string& resource, const Reply& reply) {
@@ -22,23 +26,22 @@ Cause cause_of(const std::string& resource, const Reply& reply) {
   return {std::move(reason), resource, reply.error, reply.conflict};
 }
 
-void Committer::add(std::string resource, bool writes) {
+void Committer::add(const ResourceInfo& resource, bool writes) {
   assert(phase_ == Phase::Open);
-  parts_.push_back({std::move(resource), writes});
+  parts_.push_back({resource.branch(static_cast<BranchNumber>(parts_.size()), writes)});
 }
 
-// Readers vote by ending. A lone writer waits for them, because its commit is the decision.
+bool Committer::has_last_resource() const {
+  return std::ranges::any_of(parts_, [](const Part& part) { return part.branch.last; });
+}
+
 Committer::Step Committer::commit(Time now) {
   assert(phase_ == Phase::Open);
   if (overdue(now)) return rollback(kTimeout, now);
-  const bool prepare = two_phase();
-  std::vector<Command> votes;
-  for (BranchNumber number = 0; const Part& part : parts_) {
-    if (!part.writes) votes.push_back({number, Operation::CommitOnePhase});
-    if (part.writes && prepare) votes.push_back({number, Operation::Prepare});
-    ++number;
-  }
-  return votes.empty() ? after_votes(now) : work(Phase::Voting, std::move(votes), deadline_);
+  path_ = choose_path();
+  if (path_ == Path::Classic) return work(Phase::Voting, votes(true, true), deadline_);
+  std::vector<Command> readers = votes(true, false);
+  return readers.empty() ? after_readers(now) : work(Phase::Reading, std::move(readers), deadline_);
 }
 
 Committer::Step Committer::rollback(Cause cause, Time now) {
@@ -48,44 +51,49 @@ Committer::Step Committer::rollback(Cause cause, Time now) {
 
 Committer::Step Committer::worked(std::span<const Reply> replies, Time now) {
   assert(replies.size() == commands_.size());
-  bool all_done = true;
-  for (std::size_t i = 0; i < replies.size(); ++i) {
-    const auto [number, operation] = commands_[i];
-    const Reply& reply = replies[i];
-    Stage& stage = parts_[number].stage;
-    all_done = all_done && reply.status == Status::Done;
-    if (reply.status == Status::Done) {
-      stage = operation == Operation::Prepare ? Stage::Prepared : Stage::Finished;
-    } else if (reply.status == Status::Lost || phase_ == Phase::Finishing) {
-      stage = Stage::HandedOver;
-    }
-
-    if (phase_ != Phase::Finishing ? reply.status != Status::Done : reply.conflict) {
-      blame(number, reply, now);
-    }
-    // A prepared branch that is gone may have been finished the wrong way from outside.
-    if ((operation == Operation::CommitPrepared && reply.status != Status::Done) ||
-        (operation == Operation::RollbackPrepared && reply.status == Status::Refused)) {
-      needs_confirmation_ = true;
-    }
-  }
-
+  for (std::size_t i = 0; i < replies.size(); ++i) note(commands_[i], replies[i], now);
   if (phase_ == Phase::Finishing) return release();
-  if (phase_ == Phase::Voting)
-    return all_done ? after_votes(now) : finish(Outcome::RolledBack, now);
-  if (replies.front().status == Status::Lost) {
-    needs_confirmation_ = true;
-    return finish(Outcome::Unknown, now);
+  if (phase_ == Phase::CommittingAlone) return committed_alone(replies.front().status, now);
+
+  const bool refused = any_is(replies, Status::Refused);
+  if (!refused && !any_is(replies, Status::Lost)) {
+    return phase_ == Phase::Reading ? after_readers(now) : ask(Commit{}, now);
   }
-  return finish(all_done ? Outcome::Committed : Outcome::RolledBack, now);
+  // The branch that was lost may be prepared, and then recovery would commit.
+  if (phase_ == Phase::Voting && path_ == Path::Overlapped && !refused) {
+    return ask(Abort{conclusion_.cause.reason}, now);
+  }
+  return finish(Outcome::RolledBack, now);
+}
+
+Committer::Step Committer::told(bool sent, Time now) {
+  if (phase_ == Phase::Intending) {
+    return sent ? work(Phase::Voting, votes(false, true), deadline_) : rollback(kDaemonLost, now);
+  }
+  assert(phase_ == Phase::Releasing);
+  if (!needs_confirmation_) return conclude();
+  phase_ = Phase::Confirming;
+  polls_ = 0;
+  give_up_at_ = now + patience_;
+  return poll_or_give_up(now);
+}
+
+Committer::Step Committer::granted(Time now) {
+  assert(phase_ == Phase::Asking);
+  if (holds_last_resource()) return commit_alone(now);
+  commit_on_record_ = path_ == Path::Classic;
+  return finish(Outcome::Committed, now);
 }
 
 Committer::Step Committer::heard(const Report& report, Time now) {
-  if (phase_ == Phase::Confirming) return confirmed_by(report) ? conclusion_ : poll_or_give_up(now);
+  if (phase_ == Phase::Confirming) return confirmed_by(report) ? conclude() : poll_or_give_up(now);
 
   assert(phase_ == Phase::Asking);
   // An abort that had to be polled for came from losing the daemon, not from the work.
-  conclusion_.cause = {.reason = report.reason, .retryable = polls_ > 0};
+  if (!report.reason.empty() && conclusion_.cause.resource.empty()) {
+    conclusion_.cause = {.reason = report.reason, .retryable = polls_ > 0};
+  }
+  if (holds_last_resource()) return finish(Outcome::RolledBack, now);
   if (report.outcome == Outcome::Unknown || report.outcome == Outcome::InProgress) {
     return poll_or_give_up(now);
   }
@@ -94,39 +102,99 @@ Committer::Step Committer::heard(const Report& report, Time now) {
 }
 
 Committer::Step Committer::silence(Time now) {
-  if (phase_ == Phase::Asking && conclusion_.cause.reason.empty()) {
-    conclusion_.cause.reason = "tmd did not answer the request to commit";
+  if (phase_ == Phase::Asking) {
+    if (holds_last_resource()) return rollback(kDaemonLost, now);
+    if (conclusion_.cause.reason.empty()) conclusion_.cause.reason = "tmd did not answer";
   }
   // A rollback stands without the daemon; only news of damage was to be had.
-  if (phase_ == Phase::Confirming && conclusion_.outcome == Outcome::RolledBack) return conclusion_;
+  if (phase_ == Phase::Confirming && conclusion_.outcome == Outcome::RolledBack) return conclude();
   return poll_or_give_up(now);
 }
 
 Committer::Step Committer::unsent(Time now) {
   assert(phase_ == Phase::Asking && polls_ == 0);
-  return rollback(kDaemonLost, now);
+  return path_ == Path::Classic ? rollback(kDaemonLost, now) : silence(now);
 }
 
-Committer::Step Committer::released(Time now) {
-  if (!needs_confirmation_) return conclusion_;
-  phase_ = Phase::Confirming;
-  polls_ = 0;
-  give_up_at_ = now + patience_;
-  return poll_or_give_up(now);
-}
-
-Committer::Step Committer::after_votes(Time now) {
-  if (two_phase()) {
-    phase_ = Phase::Asking;
-    give_up_at_ = now + patience_;
-    return Ask{give_up_at_};
+std::vector<std::string> Committer::unfinished() const {
+  std::vector<std::string> resources;
+  for (const Part& part : parts_) {
+    if (part.stage != Stage::Finished) resources.push_back(part.branch.resource);
   }
-  const auto writer = std::ranges::find_if(parts_, &Part::writes);
+  return resources;
+}
+
+Committer::Path Committer::choose_path() const {
+  int writers = 0;
+  int witnessed = 0;
+  for (const Part& part : parts_) {
+    writers += part.branch.writes;
+    witnessed += part.branch.witnessed;
+  }
+  if (writers <= 1) return Path::OnePhase;
+  if (has_last_resource()) return Path::LastResource;
+  return overlap_ && witnessed == writers ? Path::Overlapped : Path::Classic;
+}
+
+// A reader votes by ending.
+std::vector<Committer::Command> Committer::votes(bool readers, bool writers) const {
+  std::vector<Command> commands;
+  for (const Part& part : parts_) {
+    const Branch& branch = part.branch;
+    if (readers && !branch.writes) commands.push_back({branch.number, Operation::CommitOnePhase});
+    if (writers && branch.writes && !branch.last) {
+      commands.push_back({branch.number, Operation::Prepare});
+    }
+  }
+  return commands;
+}
+
+void Committer::note(Command command, const Reply& reply, Time now) {
+  Part& part = parts_[command.branch];
+  const bool done = reply.status == Status::Done;
+  if (done) {
+    part.stage = command.operation == Operation::Prepare ? Stage::Prepared : Stage::Finished;
+  } else if (reply.status == Status::Lost || phase_ == Phase::Finishing) {
+    part.stage = Stage::HandedOver;
+  }
+  if (phase_ == Phase::Finishing ? reply.conflict : !done) blame(part, reply, now);
+
+  if (command.operation == Operation::CommitPrepared) {
+    (done ? commit_on_record_ : needs_confirmation_) = true;
+  }
+  // A prepared branch that is gone may have been committed from outside.
+  if (command.operation == Operation::RollbackPrepared && reply.status == Status::Refused) {
+    needs_confirmation_ = true;
+  }
+}
+
+Committer::Step Committer::after_readers(Time now) {
+  if (path_ == Path::OnePhase) return commit_alone(now);
+  phase_ = Phase::Intending;
+  return Intent{};
+}
+
+Committer::Step Committer::commit_alone(Time now) {
+  const auto writer = std::ranges::find(parts_, Stage::Active, &Part::stage);
   if (writer == parts_.end()) return finish(Outcome::Committed, now);
   if (overdue(now)) return rollback(kTimeout, now);
-  return work(Phase::CommittingAlone,
-              {{static_cast<BranchNumber>(writer - parts_.begin()), Operation::CommitOnePhase}},
+  return work(Phase::CommittingAlone, {{writer->branch.number, Operation::CommitOnePhase}},
               std::max(deadline_, now + patience_));
+}
+
+Committer::Step Committer::committed_alone(Status status, Time now) {
+  if (status != Status::Lost) {
+    return finish(status == Status::Done ? Outcome::Committed : Outcome::RolledBack, now);
+  }
+  if (path_ == Path::LastResource) return ask(Abort{conclusion_.cause.reason}, now);
+  needs_confirmation_ = true;
+  return finish(Outcome::Unknown, now);
+}
+
+Committer::Step Committer::ask(Request request, Time now) {
+  phase_ = Phase::Asking;
+  give_up_at_ = now + patience_;
+  return Ask{std::move(request), give_up_at_};
 }
 
 Committer::Step Committer::finish(Outcome outcome, Time now) {
@@ -135,13 +203,14 @@ Committer::Step Committer::finish(Outcome outcome, Time now) {
                                 : outcome == Outcome::RolledBack ? Operation::RollbackPrepared
                                                                  : Operation::Abandon;
   std::vector<Command> commands;
-  for (BranchNumber number = 0; const Part& part : parts_) {
-    if (part.stage == Stage::Prepared) commands.push_back({number, on_prepared});
+  for (const Part& part : parts_) {
+    if (part.stage == Stage::Prepared) commands.push_back({part.branch.number, on_prepared});
+    if (part.stage == Stage::HandedOver && outcome == Outcome::Committed)
+      needs_confirmation_ = true;
     if (part.stage == Stage::Active) {
       assert(outcome == Outcome::RolledBack);
-      commands.push_back({number, Operation::Rollback});
+      commands.push_back({part.branch.number, Operation::Rollback});
     }
-    ++number;
   }
   if (commands.empty()) return release();
   return work(Phase::Finishing, std::move(commands), now + patience_);
@@ -150,7 +219,7 @@ Committer::Step Committer::finish(Outcome outcome, Time now) {
 Committer::Step Committer::poll_or_give_up(Time now) {
   const Time at = now + backoff(polls_++, kFirstPollDelay, kLongestPollDelay);
   if (at < give_up_at_) return Poll{at, give_up_at_};
-  return phase_ == Phase::Asking ? finish(Outcome::Unknown, now) : conclusion_;
+  return phase_ == Phase::Asking ? finish(Outcome::Unknown, now) : conclude();
 }
 
 Committer::Step Committer::work(Phase phase, std::vector<Command> commands, Time until) {
@@ -160,15 +229,20 @@ Committer::Step Committer::work(Phase phase, std::vector<Command> commands, Time
 }
 
 Release Committer::release() {
+  phase_ = Phase::Releasing;
   Release message{conclusion_.outcome, conclusion_.cause.reason};
-  for (BranchNumber number = 0; const Part& part : parts_) {
-    if (part.stage == Stage::HandedOver) {
-      message.unfinished.push_back(number);
-      if (conclusion_.outcome == Outcome::Committed) conclusion_.pending.push_back(part.resource);
-    }
-    ++number;
+  for (const Part& part : parts_) {
+    if (part.stage == Stage::HandedOver) message.unfinished.push_back(part.branch.number);
   }
   return message;
+}
+
+Committer::Conclusion Committer::conclude() {
+  if (conclusion_.outcome != Outcome::Committed) return conclusion_;
+  if (!commit_on_record_) {
+    return {Outcome::Unknown, {"no database confirmed the commit, and neither did tmd"}};
+  }
+  return {.outcome = Outcome::Committed, .pending = unfinished()};
 }
 
 // Takes in what the daemon has found. Returns whether there is nothing more to wait for.
@@ -184,36 +258,40 @@ bool Committer::confirmed_by(const Report& report) {
   }
   if (report.outcome == Outcome::InProgress) return false;
   if (report.outcome == Outcome::Unknown) return conclusion_.outcome == Outcome::RolledBack;
-  if (conclusion_.outcome == Outcome::Unknown) {
+
+  // Without a record, a commit whose branches were all undone from outside is a plain abort.
+  if (conclusion_.outcome == Outcome::Unknown ||
+      (report.outcome == Outcome::RolledBack && !commit_on_record_)) {
     conclusion_.outcome = report.outcome;
-    return true;
+    if (conclusion_.cause.reason.empty()) conclusion_.cause.reason = report.reason;
   }
+  if (report.outcome != conclusion_.outcome) return false;
 
   bool waiting = false;
-  conclusion_.pending.clear();
-  for (BranchNumber number = 0; const Part& part : parts_) {
-    const auto branch = std::ranges::find(report.branches, number++, &Branch::number);
-    if (part.stage != Stage::HandedOver) continue;
-    const bool listed = branch != report.branches.end();
-    waiting = waiting || (listed && !branch->settled());
-    if (conclusion_.outcome == Outcome::Committed &&
-        !(listed && branch->state == BranchState::Done)) {
-      conclusion_.pending.push_back(part.resource);
-    }
+  for (const Branch& branch : report.branches) {
+    if (branch.number >= parts_.size() || parts_[branch.number].stage != Stage::HandedOver)
+      continue;
+    if (branch.state == BranchState::Done) parts_[branch.number].stage = Stage::Finished;
+    commit_on_record_ = commit_on_record_ || branch.state != BranchState::Open;
+    waiting = waiting || !branch.settled();
   }
   return !waiting;
 }
 
 // The first cause stands, unless a later one shows that a rerun is worth while.
-void Committer::blame(BranchNumber branch, const Reply& reply, Time now) {
+void Committer::blame(const Part& part, const Reply& reply, Time now) {
   Cause& cause = conclusion_.cause;
   if (reply.status == Status::Lost && overdue(now)) {
     if (cause.reason.empty()) cause = kTimeout;
   } else if (cause.reason.empty() || (reply.conflict && !cause.retryable && !overdue(now))) {
-    cause = cause_of(parts_[branch].resource, reply);
+    cause = cause_of(part.branch.resource, reply);
   }
 }
 
-bool Committer::two_phase() const { return std::ranges::count_if(parts_, &Part::writes) > 1; }
+// While it is uncommitted and in this client's hands, nobody else can commit the transaction.
+bool Committer::holds_last_resource() const {
+  return std::ranges::any_of(
+      parts_, [](const Part& part) { return part.branch.last && part.stage == Stage::Active; });
+}
 
 }  // namespace tmd::xa

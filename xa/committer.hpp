@@ -1,9 +1,16 @@
 // xa/committer.hpp: the client's half of the protocol. It ends one transaction.
 // Each event returns the next step to take. No I/O, clock or threads.
 //
-// Invariant: once the request to commit may have reached the daemon, a prepared branch is committed
-// or rolled back only on the daemon's word. A lost connection or a long silence is no word: the
-// branches stay prepared, and the outcome is unknown.
+//   one-phase      end the readers; commit the writer
+//   classic        end the readers and prepare all; ask; commit all
+//   overlapped     end the readers; send the intent and prepare all; ask; commit all
+//   last resource  end the readers; send the intent and prepare the others; ask; commit the last
+//                  resource; commit the others
+//
+// Invariant: once an intent or a request to commit may have reached the daemon, a prepared branch
+// is rolled back only on the daemon's word, or when some writer is sure never to prepare or commit.
+// A lost connection or a long silence is neither: the branches stay prepared, and the outcome is
+// unknown. Readers end before the intent, because recovery cannot see their votes.
 //
 // Invariant: a branch counts as finished only if its own connection said so. Every other is handed
 // to the daemon, which asks the database.
@@ -32,6 +39,9 @@ struct Cause {
 
 Cause cause_of(const std::string& resource, const Reply& reply);
 
+inline const Cause kTimeout{"its timeout passed"};
+inline const Cause kDaemonLost{.reason = "the connection to tmd was lost", .retryable = true};
+
 class Committer {
  public:
   struct Command {
@@ -45,8 +55,9 @@ class Committer {
     Time until;
   };
 
-  // Send Commit on the transaction's session; then heard(), silence() or unsent().
+  // Send it on the transaction's session; then granted(), heard(), silence() or unsent().
   struct Ask {
+    Request request;  // Commit or Abort
     Time until;
   };
 
@@ -64,57 +75,85 @@ class Committer {
     std::vector<std::string> damaged;
   };
 
-  // For a Release: send it on the transaction's session, if that is open; then released().
-  using Step = std::variant<Work, Ask, Poll, Release, Conclusion>;
+  // An Intent or a Release is sent on the transaction's session; then told().
+  using Step = std::variant<Work, Intent, Ask, Poll, Release, Conclusion>;
 
-  Committer(Time deadline, Duration patience) : deadline_(deadline), patience_(patience) {}
+  // `overlap` is the daemon's setting.
+  Committer(Time deadline, Duration patience, bool overlap)
+      : deadline_(deadline), patience_(patience), overlap_(overlap) {}
 
   // A branch has started. They are numbered in this order.
-  void add(std::string resource, bool writes);
+  void add(const ResourceInfo& resource, bool writes);
+  bool has_last_resource() const;
 
   // One of these two starts the ending.
   Step commit(Time now);
   Step rollback(Cause cause, Time now);
 
   Step worked(std::span<const Reply> replies, Time now);
+  Step told(bool sent, Time now);
+  Step granted(Time now);
   Step heard(const Report& report, Time now);
   Step silence(Time now);
   Step unsent(Time now);
-  Step released(Time now);
+
+  // The application has been told of the commit before phase two, so "unknown" is no longer an
+  // answer.
+  void promise() { commit_on_record_ = true; }
+
+  // The resources whose branches are not known to have ended.
+  std::vector<std::string> unfinished() const;
 
   bool overdue(Time now) const { return now >= deadline_; }
 
  private:
-  enum class Phase { Open, Voting, CommittingAlone, Asking, Finishing, Confirming };
+  enum class Path { OnePhase, Classic, Overlapped, LastResource };
+  enum class Phase {
+    Open,
+    Reading,  // the readers end
+    Intending,
+    Voting,
+    Asking,
+    CommittingAlone,  // a lone writer, or the last resource
+    Finishing,
+    Releasing,
+    Confirming
+  };
   enum class Stage { Active, Prepared, Finished, HandedOver };
 
   struct Part {
-    std::string resource;
-    bool writes = true;
+    Branch branch;
     Stage stage = Stage::Active;
   };
 
-  Step after_votes(Time now);
+  Path choose_path() const;
+  std::vector<Command> votes(bool readers, bool writers) const;
+  void note(Command command, const Reply& reply, Time now);
+  Step after_readers(Time now);
+  Step commit_alone(Time now);
+  Step committed_alone(Reply::Status status, Time now);
+  Step ask(Request request, Time now);
   Step finish(Outcome outcome, Time now);
   Step poll_or_give_up(Time now);
   Step work(Phase phase, std::vector<Command> commands, Time until);
   Release release();
+  Conclusion conclude();
   bool confirmed_by(const Report& report);
-  void blame(BranchNumber branch, const Reply& reply, Time now);
-  bool two_phase() const;
+  void blame(const Part& part, const Reply& reply, Time now);
+  bool holds_last_resource() const;
 
   Time deadline_;
   Duration patience_;
+  bool overlap_;
+  Path path_ = Path::OnePhase;
   Phase phase_ = Phase::Open;
   std::vector<Part> parts_;
   std::vector<Command> commands_;
   Conclusion conclusion_;
   bool needs_confirmation_ = false;
+  bool commit_on_record_ = true;  // in the log, or in a witness
   Time give_up_at_;
   int polls_ = 0;
 };
-
-inline const Cause kTimeout{"its timeout passed"};
-inline const Cause kDaemonLost{.reason = "the connection to tmd was lost", .retryable = true};
 
 }  // namespace tmd::xa

@@ -16,8 +16,12 @@ constexpr Duration kMaxClockLead = std::chrono::minutes(1);
 }  // namespace
 
 Coordinator::Coordinator(Actions& actions, LogId log, std::uint32_t incarnation,
-                         std::vector<ResourceInfo> resources)
-    : court_{actions}, log_(log), incarnation_(incarnation), resources_(std::move(resources)) {}
+                         std::vector<ResourceInfo> resources, bool overlap)
+    : court_{actions},
+      log_(log),
+      incarnation_(incarnation),
+      resources_(std::move(resources)),
+      overlap_(overlap) {}
 
 template <class Event>
 void Coordinator::deliver(const TxId& id, Event event) {
@@ -33,7 +37,7 @@ Welcome Coordinator::open_session(std::string client, Time now) {
     throw ProtocolError("tmd has used up its session numbers, and needs a restart");
   }
   sessions_.emplace(++last_session_, Session{std::move(client)});
-  return {log_, incarnation_, last_session_, now, resources_};
+  return {log_, incarnation_, last_session_, now, resources_, overlap_};
 }
 
 void Coordinator::begin(SessionId session, const Begin& begin, Time now) {
@@ -58,21 +62,22 @@ void Coordinator::begin(SessionId session, const Begin& begin, Time now) {
 }
 
 void Coordinator::enlisted(SessionId session, const Enlisted& enlisted, Time now) {
-  if (!std::ranges::count(resources_, enlisted.resource, &ResourceInfo::name)) {
-    throw ProtocolError(fmt::format("there is no resource \"{}\"", enlisted.resource));
-  }
-  deliver(require_current(session), [&](Arbiter& tx) {
-    tx.enlisted(branch_on(enlisted.resource, !enlisted.read_only), now);
-  });
+  const ResourceInfo* info = resource(enlisted.resource);
+  if (!info) throw ProtocolError(fmt::format("there is no resource \"{}\"", enlisted.resource));
+  deliver(require_current(session),
+          [&](Arbiter& tx) { tx.enlisted(info->branch(0, !enlisted.read_only), now); });
 }
 
-void Coordinator::commit(SessionId session, std::string objection, Time now) {
-  deliver(require_current(session), [&](Arbiter& tx) {
-    for (const auto& [resource, text] : objections_) {
-      if (tx.writes_to(resource)) objection = text;
-    }
-    tx.asked(objection, now);
-  });
+void Coordinator::intent(SessionId session, Time now) {
+  deliver(require_current(session), [&](Arbiter& tx) { tx.intended(objection_to(tx), now); });
+}
+
+void Coordinator::commit(SessionId session, Time now) {
+  deliver(require_current(session), [&](Arbiter& tx) { tx.asked(objection_to(tx), now); });
+}
+
+void Coordinator::abort(SessionId session, const Abort& abort, Time now) {
+  deliver(require_current(session), [&](Arbiter& tx) { tx.vetoed(abort.reason, now); });
 }
 
 void Coordinator::release(SessionId session, const Release& release, Time now) {
@@ -121,7 +126,7 @@ std::set<BranchId> Coordinator::adopt(Decision decision, const std::set<BranchId
                                       Time now) {
   const TxId id = decision.id;
   assert(!knows(id));
-  live_.try_emplace(id, court_, std::move(decision));
+  live_.try_emplace(id, court_, std::move(decision), now);
   std::set<BranchId> uncovered;
   deliver(id, [&](Arbiter& tx) {
     for (const BranchId& branch : prepared) {
@@ -185,17 +190,24 @@ bool Coordinator::expects(const TxId& id) const {
   return id.sequence > owner->second.sequence;
 }
 
+// It is prepared, so whatever the config says today, it is no last resource.
 Branch Coordinator::sighted(const BranchId& branch) const {
-  Branch result = branch_on(branch.resource, true);
-  result.number = branch.number;
-  return result;
+  const ResourceInfo* info = resource(branch.resource);
+  return {.number = branch.number,
+          .resource = branch.resource,
+          .witnessed = info && info->has_tables()};
 }
 
-Branch Coordinator::branch_on(const std::string& resource, bool writes) const {
-  const auto info = std::ranges::find(resources_, resource, &ResourceInfo::name);
-  return {.resource = resource,
-          .writes = writes,
-          .witnessed = writes && info != resources_.end() && info->has_tables()};
+const ResourceInfo* Coordinator::resource(const std::string& name) const {
+  const auto info = std::ranges::find(resources_, name, &ResourceInfo::name);
+  return info == resources_.end() ? nullptr : &*info;
+}
+
+std::string Coordinator::objection_to(const Arbiter& tx) const {
+  for (const auto& [name, objection] : objections_) {
+    if (tx.writes_to(name)) return objection;
+  }
+  return {};
 }
 
 }  // namespace tmd::xa

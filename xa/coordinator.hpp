@@ -22,7 +22,7 @@ namespace tmd::xa {
 class Coordinator {
  public:
   Coordinator(Actions& actions, LogId log, std::uint32_t incarnation,
-              std::vector<ResourceInfo> resources);
+              std::vector<ResourceInfo> resources, bool overlap);
   Coordinator(const Coordinator&) = delete;
   Coordinator& operator=(const Coordinator&) = delete;
 
@@ -30,7 +30,9 @@ class Coordinator {
   Welcome open_session(std::string client, Time now);
   void begin(SessionId session, const Begin& begin, Time now);
   void enlisted(SessionId session, const Enlisted& enlisted, Time now);
-  void commit(SessionId session, std::string objection, Time now);  // granted only without one
+  void intent(SessionId session, Time now);
+  void commit(SessionId session, Time now);
+  void abort(SessionId session, const Abort& abort, Time now);
   void release(SessionId session, const Release& release, Time now);
   void close_session(SessionId session, Time now);
 
@@ -91,12 +93,14 @@ class Coordinator {
 
   Branch sighted(const BranchId& branch) const;
   bool expects(const TxId& id) const;
-  Branch branch_on(const std::string& resource, bool writes) const;
+  const ResourceInfo* resource(const std::string& name) const;
+  std::string objection_to(const Arbiter& tx) const;
 
   Court court_;
   LogId log_;
   std::uint32_t incarnation_;
   std::vector<ResourceInfo> resources_;
+  bool overlap_;
   std::map<std::string, std::string> objections_;
   std::unordered_map<SessionId, Session> sessions_;
   std::map<TxId, Arbiter> live_;

@@ -11,24 +11,13 @@
 #include <string>
 #include <vector>
 
+#include "xa/decision.hpp"
 #include "xa/problem.hpp"
-#include "xa/states.hpp"
 
 namespace tmd::xa {
 
 class LogError : public Problem {
   using Problem::Problem;
-};
-
-struct Decision {
-  TxId id;
-  Resolution resolution = Resolution::Abort;  // a commit never changes once it is granted
-  std::string reason;
-  std::string client;
-  std::vector<Branch> branches;
-  std::optional<Time> finished;  // when the last branch was settled, if none is damaged
-
-  friend bool operator==(const Decision&, const Decision&) = default;
 };
 
 // One run of a daemon on a log, and how far the log got in it.

@@ -39,7 +39,12 @@ struct Enlisted {
   bool read_only = false;
 };
 
+struct Intent {};
 struct Commit {};
+
+struct Abort {
+  std::string reason;
+};
 
 struct Release {
   Outcome outcome = Outcome::Unknown;
@@ -54,8 +59,8 @@ struct Inquire {
 struct StatusRequest {};
 struct ListRequest {};
 
-using Request = std::variant<Hello, Begin, Check, Enlisted, Commit, Release, Inquire, StatusRequest,
-                             ListRequest>;
+using Request = std::variant<Hello, Begin, Check, Enlisted, Intent, Commit, Abort, Release, Inquire,
+                             StatusRequest, ListRequest>;
 
 struct Welcome {
   LogId log = 0;
@@ -63,6 +68,7 @@ struct Welcome {
   SessionId session = 0;
   Time now;
   std::vector<ResourceInfo> resources;
+  bool overlap = true;
 };
 
 struct Checked {
@@ -73,9 +79,10 @@ struct Failure {
   std::string message;
 };
 
+struct Granted {};
 struct Goodbye {};
 
-using Response = std::variant<Welcome, Checked, Report, Failure, Goodbye>;
+using Response = std::variant<Welcome, Checked, Granted, Report, Failure, Goodbye>;
 
 // A peer sent something that the protocol does not allow. Its session ends.
 class ProtocolError : public std::runtime_error {

@@ -26,9 +26,18 @@ class ResourceError : public std::runtime_error {
 struct ResourceInfo {
   std::string name;
   Dialect dialect = Dialect::PostgreSQL;
-  std::string schema;  // holds tmd's tables; empty if the resource does without them
+  std::string schema;    // holds tmd's tables; empty if the resource does without them
+  bool prepares = true;  // if not, it is a last resource, and has tables
 
   bool has_tables() const { return !schema.empty(); }
+
+  Branch branch(BranchNumber number, bool writes) const {
+    return {.number = number,
+            .resource = name,
+            .writes = writes,
+            .witnessed = writes && has_tables(),
+            .last = writes && !prepares};
+  }
 
   friend bool operator==(const ResourceInfo&, const ResourceInfo&) = default;
 };

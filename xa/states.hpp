@@ -24,6 +24,14 @@ enum class BranchState {
   Damaged,     // ended against the decision
 };
 
+// What a database shows of a branch, whatever was decided.
+enum class Finding {
+  Committed,
+  RolledBack,
+  Vanished,  // gone, without a witness to tell how
+  Prepared,
+};
+
 std::string_view to_string(Resolution resolution);
 std::string_view to_string(BranchState state);
 
@@ -33,7 +41,8 @@ struct Branch {
   bool writes = true;
   bool witnessed = false;  // it inserts a witness row
   BranchState state = BranchState::Open;
-  std::string note;  // why it is not done, for people
+  std::string note;   // why it is not done, for people
+  bool last = false;  // it never prepares, and its own commit decides
 
   // Nothing more will happen to it in its database.
   bool settled() const {

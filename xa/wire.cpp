@@ -69,6 +69,11 @@ void fill(wire::Request& out, const Release& release) {
 }
 
 void fill(wire::Request& out, const Inquire& ask) { out.mutable_inquire()->set_id(utf8(ask.id)); }
+void fill(wire::Request& out, const Abort& abort) {
+  out.mutable_abort()->set_reason(utf8(clipped(abort.reason)));
+}
+
+void fill(wire::Request& out, Intent) { out.mutable_intent(); }
 void fill(wire::Request& out, Commit) { out.mutable_commit(); }
 void fill(wire::Request& out, StatusRequest) { out.mutable_status(); }
 void fill(wire::Request& out, ListRequest) { out.mutable_list(); }
@@ -84,7 +89,9 @@ void fill(wire::Response& out, const Welcome& welcome) {
     resource.set_name(info.name);
     resource.set_dialect(convert(info.dialect, wire::Dialect_MAX));
     resource.set_schema(info.schema);
+    resource.set_last_resource(!info.prepares);
   }
+  message.set_overlap(welcome.overlap);
 }
 
 void fill(wire::Response& out, const Checked& checked) {
@@ -98,6 +105,7 @@ void fill(wire::Response& out, const Failure& failure) {
 void fill(wire::Response& out, const Report& report) {
   to_wire(report, *out.mutable_transaction());
 }
+void fill(wire::Response& out, Granted) { out.mutable_granted(); }
 void fill(wire::Response& out, Goodbye) { out.mutable_goodbye(); }
 
 template <class Message, class Value>
@@ -125,9 +133,10 @@ Welcome from_wire(const wire::Welcome& message) {
   Welcome welcome{message.log(), message.incarnation(), message.session(),
                   Time{Duration{message.now()}}};
   for (const wire::Welcome::Resource& resource : message.resources()) {
-    welcome.resources.push_back(
-        {resource.name(), convert(resource.dialect(), Dialect::MySQL), resource.schema()});
+    welcome.resources.push_back({resource.name(), convert(resource.dialect(), Dialect::MySQL),
+                                 resource.schema(), !resource.last_resource()});
   }
+  welcome.overlap = message.overlap();
   return welcome;
 }
 
@@ -135,9 +144,9 @@ Report from_wire(const wire::Transaction& message) {
   Report report{message.id(), convert(message.outcome(), Outcome::Mixed), message.reason(),
                 message.client()};
   for (const wire::Branch& branch : message.branches()) {
-    report.branches.push_back({branch_number(branch.number()), branch.resource(),
-                               !branch.read_only(), branch.witnessed(),
-                               convert(branch.state(), BranchState::Damaged), branch.note()});
+    report.branches.push_back(
+        {branch_number(branch.number()), branch.resource(), !branch.read_only(), branch.witnessed(),
+         convert(branch.state(), BranchState::Damaged), branch.note(), branch.last_resource()});
   }
   return report;
 }
@@ -160,6 +169,8 @@ Request decode_request(std::string_view message) {
     case wire::Request::kCheck: return from_wire(request.check());
     case wire::Request::kEnlisted:
       return Enlisted{clipped(request.enlisted().resource()), request.enlisted().read_only()};
+    case wire::Request::kIntent: return Intent{};
+    case wire::Request::kAbort: return Abort{clipped(request.abort().reason())};
     case wire::Request::kCommit: return Commit{};
     case wire::Request::kRelease: return from_wire(request.release());
     case wire::Request::kInquire: return Inquire{clipped(request.inquire().id())};
@@ -174,6 +185,7 @@ Response decode_response(std::string_view message) {
   switch (response.kind_case()) {
     case wire::Response::kWelcome: return from_wire(response.welcome());
     case wire::Response::kChecked: return Checked{response.checked().refusal()};
+    case wire::Response::kGranted: return Granted{};
     case wire::Response::kTransaction: return from_wire(response.transaction());
     case wire::Response::kFailure: return Failure{response.failure().message()};
     case wire::Response::kGoodbye: return Goodbye{};
@@ -194,6 +206,7 @@ void to_wire(const Report& report, wire::Transaction& out) {
     message.set_witnessed(branch.witnessed);
     message.set_state(convert(branch.state, wire::Branch::State_MAX));
     message.set_note(utf8(branch.note));
+    message.set_last_resource(branch.last);
   }
 }
 

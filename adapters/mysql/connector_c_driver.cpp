@@ -52,13 +52,17 @@ class ConnectorCConnection final : public PipelinedConnection {
     for (const std::string& statement : statements) {
       if (mysql_send_query(connection_, statement.data(), statement.size()) != 0) {
         send_error_ = last_error();
-        return;
+        break;
       }
       ++unanswered_;
     }
+    // A query by the application now fails as "out of sync", and cannot read these replies as its
+    // own.
+    if (unanswered_ > 0) connection_->status = MYSQL_STATUS_GET_RESULT;
   }
 
   std::vector<Result> receive(Deadline deadline) override {
+    if (unanswered_ > 0) connection_->status = MYSQL_STATUS_READY;
     wait_deadline = deadline;
     mysql_optionsv(connection_, MARIADB_OPT_IO_WAIT, &wait_until_deadline);
     std::vector<Result> results;

@@ -43,8 +43,8 @@ bool was_victim(const DatabaseError& error) {
          (error.code == kWrongXaState && error.message.find("ROLLBACK ONLY") != std::string::npos);
 }
 
-// After any other error from a one-phase commit, the work may be committed all the same.
-bool rules_out_commit(const DatabaseError& error) {
+// After any other error from a prepare or a one-phase commit, it may have happened all the same.
+bool came_before_any_effect(const DatabaseError& error) {
   return was_victim(error) ||
          is_any(error, {kUnknownXid, kWrongXaState, kLockWaitTimeout, kReadOnlyServer});
 }
@@ -147,8 +147,8 @@ class MysqlSql final : public xa::BranchSql {
     if (results.size() <= decisive) return reply;
 
     if (const std::optional<DatabaseError>& error = results[decisive].error) {
-      const bool certain = operation == Operation::CommitOnePhase ? rules_out_commit(*error)
-                                                                  : !connection_lost(*error);
+      const bool votes = operation == Operation::Prepare || operation == Operation::CommitOnePhase;
+      const bool certain = votes ? came_before_any_effect(*error) : !connection_lost(*error);
       reply.status = certain ? Status::Refused : Status::Lost;
     } else if (second_phase) {
       // On a connection that has silently reconnected, OK proves nothing. The lock tells.

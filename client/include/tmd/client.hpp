@@ -53,6 +53,15 @@ struct BranchOptions {
   std::optional<bool> read_only;
 };
 
+// What commit() waits for.
+enum class Until {
+  Visible,  // every database has committed
+
+  // The outcome can no longer change, which is about one disk sync sooner. Other readers may not
+  // see the work yet. The connections stay tmd's until finish() or the Transaction's destructor.
+  Durable,
+};
+
 struct Receipt {
   std::string id;
 
@@ -66,7 +75,7 @@ class Transaction {
  public:
   Transaction(Transaction&&) noexcept;
   Transaction& operator=(Transaction&&) noexcept;
-  ~Transaction();  // rolls back, unless it has ended
+  ~Transaction();  // rolls back, or finishes a commit
 
   const std::string& id() const noexcept { return id_; }
 
@@ -80,7 +89,10 @@ class Transaction {
               const BranchOptions& options = {});
 
   // Throws RolledBack, OutcomeUnknown or HeuristicMixed.
-  Receipt commit();
+  Receipt commit(Until until = Until::Visible);
+
+  // After commit(): waits until the work is visible. Throws HeuristicMixed.
+  Receipt finish();
 
   // Does nothing if the transaction is already rolled back.
   void rollback();
@@ -104,8 +116,8 @@ class Client {
   Transaction begin(const TransactionOptions& options = {}) const;
 
   // Begins a transaction, calls `body` and commits. After a deadlock, a serialization failure or
-  // another retryable rollback it starts over, whether `body` threw or not, `attempts` times in all.
-  // `body` enlists its connections each time, and does not end the transaction.
+  // another retryable rollback it starts over, whether `body` threw or not, `attempts` times in
+  // all. `body` enlists its connections each time, and does not end the transaction.
   Receipt run(const std::function<void(Transaction&)>& body, const TransactionOptions& options = {},
               int attempts = 10) const;
 

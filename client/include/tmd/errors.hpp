@@ -79,11 +79,12 @@ class Unavailable : public Error {
 };
 
 enum class Misuse {
-  AlreadyEnded,       // commit(), rollback() or enlist() on a transaction that has ended
-  UnknownResource,    // the daemon's config has no such name
-  WrongDialect,       // a PostgreSQL connection for a MySQL resource, or the reverse
-  OpenTransaction,    // the connection is already in a transaction
-  InvalidConnection,  // null, closed or broken
+  AlreadyEnded,        // commit(), rollback() or enlist() on a transaction that has ended
+  UnknownResource,     // the daemon's config has no such name
+  WrongDialect,        // a PostgreSQL connection for a MySQL resource, or the reverse
+  OpenTransaction,     // the connection is already in a transaction
+  InvalidConnection,   // null, closed or broken
+  SecondLastResource,  // two writing branches on resources with prepare = false
   InvalidArgument,
 };
 

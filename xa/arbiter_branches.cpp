@@ -1,0 +1,131 @@
+// xa/arbiter_branches.cpp: how an Arbiter follows each branch to its end.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "xa/arbiter.hpp"
+
+namespace tmd::xa {
+namespace {
+
+Time next_verification(Time now) {
+  return now - now.time_since_epoch() % kVerifyInterval + kVerifyInterval;
+}
+
+}  // namespace
+
+bool Arbiter::found(Branch branch, Time now) {
+  if (undecided()) return true;
+  Branch* known = decision_.find(branch.number);
+  if (known && known->resource != branch.resource) return false;
+  if (!known && decision_.commits() && !inferred_) return false;
+
+  // Something is prepared, so this was no one-phase commit.
+  if (phase_ == Phase::Ending || !known) decide(Resolution::Abort);
+  if (!known) {
+    add_late(std::move(branch), now);
+  } else if (known->settled()) {
+    // Damage that was only a branch out of sight, as after a failover and a failback, heals.
+    known->state =
+        known->state == BranchState::Damaged ? BranchState::Pending : BranchState::Returned;
+    decision_.finished.reset();
+    order(*known, now);
+    save(Haste::Soon);
+  }
+  return true;
+}
+
+void Arbiter::settled(BranchNumber number, Finding finding, Time now) {
+  Branch* branch = decision_.find(number);
+  if (!branch || branch->settled()) return;
+  if (phase_ == Phase::Weighing) return weigh(number, finding, now);
+  if (undecided() || finding == Finding::Prepared) return;
+
+  if (phase_ == Phase::Ending && branch->writes) {
+    if (finding == Finding::RolledBack && !provable_) finding = Finding::Vanished;
+    inferred_ = finding != Finding::Vanished;
+    if (inferred_) decide(finding == Finding::Committed ? Resolution::Commit : Resolution::Abort);
+  }
+  judge(*branch, finding);
+  if (branch->state == BranchState::Damaged || (decision_.all_settled() && decision_.damaged())) {
+    save(Haste::Now);
+  }
+  conclude(now);
+}
+
+void Arbiter::troubled(BranchNumber number, const std::string& trouble) {
+  Branch* branch = decision_.find(number);
+  if (branch && !branch->settled()) branch->note = trouble;
+}
+
+// A commit is checked against its witness all the same, which catches one lost in a failover.
+void Arbiter::accept_finished(const Release& release, Time now) {
+  if (release.outcome != (decision_.commits() ? Outcome::Committed : Outcome::RolledBack)) return;
+  for (Branch& branch : decision_.branches) {
+    if (branch.settled() || std::ranges::count(release.unfinished, branch.number)) continue;
+    const bool verify = decision_.commits() && branch.witnessed;
+    branch.state = verify ? BranchState::Reported : BranchState::Done;
+    branch.note.clear();
+    if (verify) order(branch, next_verification(now));
+  }
+}
+
+// A branch that comes to light after the abort.
+void Arbiter::add_late(Branch branch, Time now) {
+  order(decision_.branches.emplace_back(std::move(branch)), now);
+  decision_.finished.reset();
+  if (phase_ == Phase::Decided) save(Haste::Now);
+}
+
+void Arbiter::take_over(Time now) {
+  if (!decision_.any_outstanding()) return;
+  if (std::ranges::count(decision_.branches, BranchState::Open, &Branch::state) > 0) {
+    court_.actions.say(Severity::Info,
+                       fmt::format("taking over {} to {} it{}{}", decision_.id.str(),
+                                   to_string(decision_.resolution), decision_.commits() ? "" : ": ",
+                                   decision_.reason));
+  }
+  for (Branch& branch : decision_.branches) {
+    if (branch.outstanding()) order(branch, now);
+  }
+  if (phase_ == Phase::Decided && logged_ != Logged::Outcome) save(Haste::Now);
+}
+
+void Arbiter::order(Branch& branch, Time due) {
+  if (branch.state == BranchState::Open) branch.state = BranchState::Pending;
+  std::optional<Resolution> resolution;
+  if (!undecided()) resolution = branch.writes ? decision_.resolution : Resolution::Abort;
+  court_.actions.settle({decision_.id_of(branch), resolution, branch.witnessed, due, deadline_});
+}
+
+void Arbiter::judge(Branch& branch, Finding finding) {
+  decision_.judge(branch, finding);
+  if (branch.state != BranchState::Damaged) return;
+  court_.actions.say(
+      Severity::Error,
+      fmt::format("mixed outcome: the decision for {} is {}, but on \"{}\" {}", decision_.id.str(),
+                  to_string(decision_.resolution), branch.resource, branch.note));
+}
+
+void Arbiter::conclude(Time now) {
+  if (phase_ != Phase::Decided || decision_.finished || !decision_.all_settled() ||
+      decision_.damaged()) {
+    return;
+  }
+  decision_.finished = now;
+  if (logged_ != Logged::Nothing || decision_.writers() > 0) save(Haste::Soon);
+}
+
+void Arbiter::save(Haste haste) {
+  // A plain abort needs no record, and a broken log must not collect them without bound.
+  if (!court_.log_failure.empty() && logged_ == Logged::Nothing &&
+      decision_.outcome() == Outcome::RolledBack) {
+    return;
+  }
+  logged_ = decision_.intent ? Logged::Intent : Logged::Outcome;
+  ++unsynced_records_;
+  court_.actions.record(decision_, haste);
+}
+
+}  // namespace tmd::xa
