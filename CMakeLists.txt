@@ -23,7 +23,9 @@ include(cmake/targets.cmake)
 # The protocol, without I/O.
 tmd_library(xa xa/*.cpp)
 tmd_public_headers(xa xa/include)
-tmd_message_schema(xa xa/tmd.proto)
+foreach(schema tmd audit inspection operations)
+  tmd_message_schema(xa xa/${schema}.proto)
+endforeach()
 target_link_libraries(tmd_xa PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt protobuf::libprotobuf)
 
 # The decision log.

@@ -31,6 +31,11 @@ class Failure : public xa::Problem {
   std::string transaction_;
 };
 
+// Ends tmctl with a code other than 0, after the command has printed its result.
+struct Verdict {
+  Exit exit;
+};
+
 inline constexpr const char* kApplication = "tmctl";
 
 struct GlobalOptions {

@@ -6,6 +6,7 @@
 
 #include "admin-cli/commands.hpp"
 #include "admin-cli/failure.hpp"
+#include "admin-cli/operate.hpp"
 #include "xa/messages.hpp"
 
 namespace tmd::cli {
@@ -59,6 +60,58 @@ void add_run(CLI::App& app, const GlobalOptions& global) {
   command->callback([&global, options] { run(global, *options); });
 }
 
+CLI::App* add_audited(CLI::App& app, const char* name, const char* purpose,
+                      OperateOptions& options) {
+  CLI::App* command = app.add_subcommand(name, purpose);
+  command->add_option("--reason", options.reason, "Why, for the audit trail")->required();
+  command->add_flag("--yes", options.yes, "Do not ask for confirmation");
+  return command;
+}
+
+void add_resolve(CLI::App& app, const GlobalOptions& global, Verb verb, const char* name,
+                 const char* purpose) {
+  const auto options = std::make_shared<OperateOptions>();
+  CLI::App* command = add_audited(app, name, purpose, *options);
+  command
+      ->add_option("ID", options->target, "A transaction, a branch, or a gid or XID from \"list\"")
+      ->required();
+  command->add_flag("--force", options->force, "Go beyond what the log and the evidence imply");
+  command->add_option("--resource", options->resource, "Where, if several list that gid or XID")
+      ->type_name("NAME");
+  command->callback([&global, verb, options] { resolve(global, verb, *options); });
+}
+
+void add_accept(CLI::App& app, const GlobalOptions& global) {
+  const auto options = std::make_shared<OperateOptions>();
+  CLI::App* command = add_audited(
+      app, "accept", "Accept a restored or replaced database, or a restored log", *options);
+  CLI::Option* resource =
+      command->add_option("RESOURCE", options->target, "The database to accept");
+  const CLI::Option* log =
+      command->add_flag("--log")->description("Accept the log")->excludes(resource);
+  command->callback([&global, options, log] {
+    if (options->target.empty() && !*log) throw CLI::RequiredError("RESOURCE or --log");
+    accept(global, *options);
+  });
+}
+
+void add_drain(CLI::App& app, const GlobalOptions& global) {
+  const auto options = std::make_shared<OperateOptions>();
+  const auto wait = std::make_shared<unsigned>(120);
+  CLI::App* command = add_audited(
+      app, "drain", "Keep new transactions off a resource, and wait for the rest", *options);
+  command->add_option("RESOURCE", options->target, "The resource")->required();
+  command->add_option("--wait", *wait, "How long to wait")
+      ->type_name("SECONDS")
+      ->capture_default_str();
+  const CLI::Option* undo =
+      command->add_flag("--undo")->description("Let transactions use it again");
+  command->callback([&global, options, wait, undo] {
+    if (*undo) return undrain(global, *options);
+    drain(global, *options, std::chrono::seconds(*wait));
+  });
+}
+
 void dispatch(std::vector<std::string> arguments) {
   GlobalOptions global;
   CLI::App app("Runs and inspects the transactions of a tmd daemon.", kApplication);
@@ -78,6 +131,14 @@ void dispatch(std::vector<std::string> arguments) {
   });
   add_show(app, global);
   add_run(app, global);
+  add_resolve(app, global, Verb::Commit, "commit", "Commit a stuck transaction or branch");
+  add_resolve(app, global, Verb::Abort, "abort", "Roll back a transaction or branch");
+  add_resolve(app, global, Verb::Forget, "forget", "Take a repaired or hopeless one off the list");
+  app.add_subcommand("recover", "Scan every database and retry every branch now")->callback([&] {
+    recover(global);
+  });
+  add_accept(app, global);
+  add_drain(app, global);
 
   try {
     std::ranges::reverse(arguments);  // as CLI11 wants them
@@ -99,6 +160,8 @@ int main(int argc, char** argv) {
   try {
     tmd::cli::dispatch(arguments);
     return 0;
+  } catch (const tmd::cli::Verdict& verdict) {
+    return static_cast<int>(verdict.exit);
   } catch (const std::exception&) {
     const tmd::cli::Failure failure = tmd::cli::current_failure();
     const bool json = std::ranges::count(arguments, "--json") > 0;  // also if parsing failed

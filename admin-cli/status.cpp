@@ -26,7 +26,8 @@ Table resources(const wire::Status& status) {
   for (const wire::Status::Resource& resource : status.resources()) {
     const xa::Duration since_scan(status.now() - resource.last_scan());
     table.push_back({resource.name(), words(wire::Dialect_descriptor(), resource.dialect()),
-                     words(wire::Status::Resource::Health_descriptor(), resource.health()),
+                     words(wire::Status::Resource::Health_descriptor(), resource.health()) +
+                         (resource.draining() ? ", drained" : ""),
                      resource.has_last_scan() ? age(since_scan) + " ago" : "never",
                      std::to_string(resource.pending_branches())});
   }

@@ -9,8 +9,9 @@ namespace {
 constexpr std::size_t kMaxIdleSessions = 256;
 constexpr std::size_t kMaxApprovals = 4096;
 
-std::pair<xa::LogId, std::uint32_t> issuer_of(const Session& session) {
-  return {session.welcome().log, session.welcome().incarnation};
+auto issuer_of(const Session& session) {
+  const xa::Welcome& welcome = session.welcome();
+  return std::tuple(welcome.log, welcome.incarnation, welcome.epoch);
 }
 
 }  // namespace

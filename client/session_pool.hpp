@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <tmd/client.hpp>
@@ -29,12 +30,13 @@ class SessionPool {
   // Nothing if the daemon did not answer. Throws Unavailable.
   std::optional<xa::Report> inquire(const std::string& id, xa::Duration wait, Deadline deadline);
 
-  // What the session's daemon has checked already. A new incarnation checks everything anew.
+  // What the session's daemon has checked already. A new incarnation or epoch checks everything
+  // anew.
   bool approved(const Session& session, const std::string& what);
   void approve(const Session& session, const std::string& what);
 
  private:
-  using Issuer = std::pair<xa::LogId, std::uint32_t>;
+  using Issuer = std::tuple<xa::LogId, std::uint32_t, std::uint32_t>;
 
   std::unique_ptr<Session> take_idle();
 

@@ -37,6 +37,7 @@ std::string encode_branches(const std::vector<xa::Branch>& branches) {
     entry.set_state(state->second);
     entry.set_note(branch.note);
     entry.set_last(branch.last);
+    if (branch.forced) entry.set_forced_commit(*branch.forced == xa::Resolution::Commit);
   }
   return message.SerializeAsString();
 }
@@ -57,6 +58,10 @@ std::optional<std::vector<xa::Branch>> decode_branches(const std::string& bytes)
                         .state = state->first,
                         .note = entry.note(),
                         .last = entry.last()});
+    if (entry.has_forced_commit()) {
+      branches.back().forced =
+          entry.forced_commit() ? xa::Resolution::Commit : xa::Resolution::Abort;
+    }
   }
   return branches;
 }

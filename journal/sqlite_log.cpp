@@ -79,6 +79,10 @@ xa::Lookup SqliteLog::find(std::span<const xa::TxId> ids) {
   return lookup;
 }
 
+xa::AuditPage SqliteLog::audit_page(std::uint64_t /*after*/, std::size_t /*limit*/) {
+  throw xa::LogError("this log keeps no audit trail");
+}
+
 bool SqliteLog::prune(xa::Time cutoff) {
   std::int64_t deleted = 0;
   database_.transact([&] {

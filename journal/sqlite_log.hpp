@@ -27,6 +27,7 @@ class SqliteLog : public xa::Log {
   xa::LogState start() override;
   void write(const xa::LogBatch& batch) override;
   xa::Lookup find(std::span<const xa::TxId> ids) override;
+  xa::AuditPage audit_page(std::uint64_t after, std::size_t limit) override;
   bool prune(xa::Time cutoff) override;
 
  private:

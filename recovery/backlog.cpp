@@ -59,10 +59,23 @@ void Backlog::done(const BranchId& branch, xa::Finding finding, Time now) {
 bool Backlog::retry(const BranchId& branch, Hindrance hindrance, Time now) {
   Entry& entry = entries_.at(branch);
   if (entry.hindrance != hindrance) {
-    entry = {.order = entry.order, .hindrance = hindrance, .hindered_since = now};
+    entry = {.order = entry.order,
+             .intervened = entry.intervened,
+             .hindrance = hindrance,
+             .hindered_since = now};
   }
   schedule(entry, now + xa::backoff(entry.attempts++, kFirstRetry, longest_retry(hindrance)));
   return now >= entry.hindered_since + kStuckAfter && !std::exchange(entry.stuck, true);
+}
+
+bool Backlog::intervened(const BranchId& branch, bool this_time) {
+  return entries_.at(branch).intervened |= this_time;
+}
+
+void Backlog::hurry(Time now) {
+  for (const auto& [due, branch] : std::exchange(schedule_, {})) {
+    schedule(entries_.at(branch), std::min(due, now));
+  }
 }
 
 void Backlog::schedule(Entry& entry, Time due) {

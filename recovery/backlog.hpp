@@ -27,11 +27,18 @@ class Backlog {
   bool retry(const BranchId& branch, Hindrance hindrance, Time now);
   bool stuck(const BranchId& branch) const { return entries_.at(branch).stuck; }
 
+  // Whether the daemon has had a hand in ending the branch, this time or before.
+  bool intervened(const BranchId& branch, bool this_time);
+
+  // Makes everything due now.
+  void hurry(Time now);
+
   std::size_t size() const { return entries_.size(); }
 
  private:
   struct Entry {
     xa::Order order;
+    bool intervened = false;
     bool taken = false;
     Hindrance hindrance = Hindrance::None;
     Time hindered_since;

@@ -16,25 +16,29 @@ constexpr Duration kForgetInterval{1000};
 Engine::Engine(Runtime& runtime, const Settings& settings, xa::LogState state, Time now)
     : runtime_(runtime),
       retention_(settings.retention),
-      coordinator_(*this, state.id, state.lineage.back().number, settings.resources,
+      coordinator_(*this, state.id, state.lineage.back().number, now, settings.resources,
                    settings.overlap),
-      log_(runtime, coordinator_),
+      log_(runtime, coordinator_, state.audit_length),
       provenance_(log_, state),
       search_(sites_),
       scanner_(runtime, coordinator_, log_, provenance_, sites_, search_),
       inquiries_(coordinator_, scanner_, log_, provenance_, search_),
+      operations_(coordinator_, log_, provenance_, sites_, scanner_),
       forget_at_(now + kForgetInterval) {
   assert(now > state.horizon);
   const Site::Surroundings around{runtime, coordinator_, provenance_, *this,
                                   settings.scan_interval};
   for (const xa::ResourceInfo& info : settings.resources) {
-    sites_.try_emplace(info.name, around, info);
+    Site& site = sites_.try_emplace(info.name, around, info).first->second;
+    site.set_draining(state.draining[info.name], now);
   }
   for (xa::Decision& decision : state.unfinished) coordinator_.adopt(std::move(decision), {}, now);
 }
 
 xa::Welcome Engine::open_session(std::string client, Time now) {
-  return coordinator_.open_session(std::move(client), now);
+  xa::Welcome welcome = coordinator_.open_session(std::move(client), now);
+  welcome.epoch = operations_.epoch();
+  return welcome;
 }
 
 void Engine::handle(xa::SessionId session, const xa::Begin& begin, Time now) {
@@ -86,6 +90,10 @@ void Engine::close_session(xa::SessionId session, Time now) {
   coordinator_.close_session(session, now);
 }
 
+void Engine::hurry(Time now) {
+  for (auto& [name, site] : sites_) site.hurry(now);
+}
+
 // Those that make work come before those that start it.
 void Engine::poll(Time now) {
   coordinator_.wake(now);
@@ -116,7 +124,9 @@ void Engine::answer(xa::SessionId session, const xa::Response& response) {
   runtime_.reply(session, response);
 }
 
-void Engine::record(const xa::Decision& decision, xa::Haste haste) { log_.record(decision, haste); }
+void Engine::record(const xa::Decision& decision, xa::Haste haste) {
+  log_.amend(haste).decisions.push_back(decision);
+}
 
 // A branch on a resource that has left the config stays pending until the resource is back.
 void Engine::settle(const xa::Order& order) {
@@ -129,6 +139,18 @@ void Engine::prune_witness(const BranchId& branch) {
   if (site != sites_.end() && site->second.info().has_tables()) site->second.prune(branch);
 }
 
+void Engine::damaged(const xa::Decision& decision, const xa::Branch& branch, Time now) {
+  const std::string context = fmt::format("the decision is {}", to_string(decision.resolution));
+  say(Severity::Error, fmt::format("mixed outcome of {}: {}, but on \"{}\" {}", decision.id.str(),
+                                   context, branch.resource, branch.note));
+  log_.audit({.time = now,
+              .actor = xa::kDaemonActor,
+              .action = "damage",
+              .subject = decision.id_of(branch).str(),
+              .reason = context,
+              .result = "found: " + branch.note});
+}
+
 void Engine::say(Severity severity, const std::string& text) { runtime_.say(severity, text); }
 
 void Engine::scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
@@ -137,6 +159,19 @@ void Engine::scanned(const std::string& resource, std::vector<xa::PreparedBranch
     for (const auto& [name, site] : sites_) coordinator_.object(name, provenance_.distrust());
   }
   scanner_.scanned(resource, std::move(prepared), now);
+}
+
+void Engine::resolved(const BranchId& branch, xa::Finding finding, Time now) {
+  if (finding == xa::Finding::Prepared) return;
+  const std::string reason = coordinator_.report(branch.tx).value_or(xa::Report{}).reason;
+  log_.audit({.time = now,
+              .actor = xa::kDaemonActor,
+              .action = "resolve",
+              .subject = branch.str(),
+              .reason = reason.empty() ? "its client did not finish it" : reason,
+              .result = finding == xa::Finding::Committed    ? "done: committed"
+                        : finding == xa::Finding::RolledBack ? "done: rolled back"
+                                                             : "done: its connection was ended"});
 }
 
 bool Engine::needs_witnesses(const TxId& id) const {

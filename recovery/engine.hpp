@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "recovery/inquiries.hpp"
+#include "recovery/operations.hpp"
 
 namespace tmd::recovery {
 
@@ -28,6 +29,10 @@ class Engine final : private xa::Actions, private SiteListener {
   void handle(xa::SessionId session, const xa::Inquire& inquire, Time now);
   void close_session(xa::SessionId session, Time now);
 
+  // From operators.
+  Operations& operations() { return operations_; }
+  void hurry(Time now);  // scans every database and retries every branch now
+
   void poll(Time now);
   Time alarm() const;
 
@@ -47,10 +52,12 @@ class Engine final : private xa::Actions, private SiteListener {
   void record(const xa::Decision& decision, xa::Haste haste) override;
   void settle(const xa::Order& order) override;
   void prune_witness(const BranchId& branch) override;
+  void damaged(const xa::Decision& decision, const xa::Branch& branch, Time now) override;
   void say(Severity severity, const std::string& text) override;
 
   void scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
                Time now) override;
+  void resolved(const BranchId& branch, xa::Finding finding, Time now) override;
   bool needs_witnesses(const TxId& id) const override;
 
   void forget_old(Time now);
@@ -65,6 +72,7 @@ class Engine final : private xa::Actions, private SiteListener {
   WitnessSearch search_;
   Scanner scanner_;
   Inquiries inquiries_;
+  Operations operations_;
   Time forget_at_;
 };
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <iterator>
-#include <memory>
 #include <utility>
 
 namespace tmd::recovery {
@@ -15,19 +13,19 @@ constexpr Duration kLongestRetry{1000};
 
 }  // namespace
 
-void LogWriter::record(const xa::Decision& decision, xa::Haste haste) {
-  next_.decisions.push_back(decision);
-  hasten(haste);
+xa::LogBatch& LogWriter::amend(xa::Haste haste) {
+  if (haste_ != xa::Haste::Now) haste_ = haste;
+  return next_;
 }
 
-void LogWriter::record_database(const std::string& resource, const std::string& database) {
-  next_.databases[resource] = database;
-  hasten(xa::Haste::Now);
+void LogWriter::audit(xa::AuditEntry entry) {
+  entry.sequence = ++audit_length_;
+  amend().audit.push_back(std::move(entry));
 }
 
-void LogWriter::record_distrust(const std::string& reason) {
-  next_.distrust = reason;
-  hasten(xa::Haste::Now);
+void LogWriter::flush(Flushed flushed) {
+  amend();
+  await_next_.push_back(std::move(flushed));
 }
 
 void LogWriter::find(std::vector<TxId> ids,
@@ -48,46 +46,42 @@ void LogWriter::poll(Time now) {
   if (prune_cutoff_ && !pruning_) start_pruning();
 }
 
-void LogWriter::hasten(xa::Haste haste) {
-  if (haste_ != xa::Haste::Now) haste_ = haste;
-}
-
 void LogWriter::write() {
-  const auto batch = std::make_shared<xa::LogBatch>(std::exchange(next_, {}));
-  if (!batch->decisions.empty()) batch->position = position_ + 1;
-  haste_.reset();
+  if (!current_) {
+    if (!next_.decisions.empty()) next_.position = position_ + 1;
+    current_ = std::make_shared<xa::LogBatch>(std::exchange(next_, {}));
+    await_current_ = std::exchange(await_next_, {});
+    haste_.reset();
+  }
   write_at_ = kNever;
   writing_ = true;
   runtime_.on_log(attempt<xa::Log, xa::LogError>(
-      [batch](xa::Log& log) {
+      [batch = current_](xa::Log& log) {
         log.write(*batch);
-        return batch;
+        return true;
       },
-      [this](const auto& written, Time now) { wrote(*written, now); },
-      [this, batch](const std::string& cause, Time now) {
-        failed(std::move(*batch), cause, now);
-      }));
+      [this](bool, Time now) { wrote(now); },
+      [this](const std::string& cause, Time now) { failed(cause, now); }));
 }
 
-void LogWriter::wrote(const xa::LogBatch& batch, Time now) {
+void LogWriter::wrote(Time now) {
+  const std::shared_ptr<const xa::LogBatch> batch = std::move(current_);
   writing_ = false;
-  position_ = batch.position.value_or(position_);
+  position_ = batch->position.value_or(position_);
   if (std::exchange(failures_, 0) > 0) {
     runtime_.say(Severity::Info, "the log can be written again; commits resume");
     coordinator_.log_mended();
   }
-  for (const xa::Decision& decision : batch.decisions) coordinator_.recorded(decision.id, now);
+  for (const xa::Decision& decision : batch->decisions) coordinator_.recorded(decision.id, now);
+  for (const Flushed& flushed : std::exchange(await_current_, {})) flushed("", now);
 }
 
-void LogWriter::failed(xa::LogBatch batch, const std::string& cause, Time now) {
+void LogWriter::failed(const std::string& cause, Time now) {
   writing_ = false;
-  std::ranges::move(next_.decisions, std::back_inserter(batch.decisions));
-  batch.databases.merge(next_.databases);
-  if (!batch.distrust) batch.distrust = std::move(next_.distrust);
-  next_ = std::move(batch);
-  haste_ = xa::Haste::Now;
   write_at_ = now + xa::backoff(failures_++, kFirstRetry, kLongestRetry);
-
+  for (auto* waiters : {&await_current_, &await_next_}) {
+    for (const Flushed& flushed : std::exchange(*waiters, {})) flushed(cause, now);
+  }
   if (cause == coordinator_.court().log_failure) return;
   runtime_.say(Severity::Error,
                fmt::format("could not write the log: {}. Commits that were being decided stay "

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,12 +18,20 @@ namespace tmd::recovery {
 
 class LogWriter {
  public:
-  LogWriter(Runtime& runtime, xa::Coordinator& coordinator)
-      : runtime_(runtime), coordinator_(coordinator) {}
+  // Gets the cause of a failure, or nothing.
+  using Flushed = std::function<void(const std::string& failure, Time)>;
 
-  void record(const xa::Decision& decision, xa::Haste haste);
-  void record_database(const std::string& resource, const std::string& database);
-  void record_distrust(const std::string& reason);
+  LogWriter(Runtime& runtime, xa::Coordinator& coordinator, std::uint64_t audit_length)
+      : runtime_(runtime), coordinator_(coordinator), audit_length_(audit_length) {}
+
+  // The next batch, to add to. What is added in one event is written together.
+  xa::LogBatch& amend(xa::Haste haste = xa::Haste::Now);
+
+  void audit(xa::AuditEntry entry);
+
+  // Calls back when all that was added so far is durable, or when a write fails.
+  void flush(Flushed flushed);
+
   void prune(Time cutoff) { prune_cutoff_ = cutoff; }
 
   // Gives nothing if the log cannot be read.
@@ -31,22 +40,27 @@ class LogWriter {
   // Goes up with each durable write of decisions.
   std::uint64_t position() const { return position_; }
 
-  bool idle() const { return !writing_ && !haste_; }
+  bool idle() const { return !current_ && !haste_; }
 
   void poll(Time now);
   Time alarm() const { return writing_ ? kNever : write_at_; }
 
  private:
-  void hasten(xa::Haste haste);
   void write();
-  void wrote(const xa::LogBatch& batch, Time now);
-  void failed(xa::LogBatch batch, const std::string& cause, Time now);
+  void wrote(Time now);
+  void failed(const std::string& cause, Time now);
   void start_pruning();
 
   Runtime& runtime_;
   xa::Coordinator& coordinator_;
+  std::uint64_t audit_length_;
+
+  std::shared_ptr<const xa::LogBatch> current_;  // being written, or to be written again
+  std::vector<Flushed> await_current_;
   xa::LogBatch next_;
+  std::vector<Flushed> await_next_;
   std::optional<xa::Haste> haste_;  // of the next batch, if there is one
+
   Time write_at_ = kNever;
   bool writing_ = false;
   int failures_ = 0;

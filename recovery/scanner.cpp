@@ -71,6 +71,13 @@ std::optional<xa::Report> Scanner::report(const TxId& id) const {
                                .state = xa::BranchState::Pending,
                                .note = "it is prepared"});
   }
+  for (const BranchId& witness : entry->second.witnesses) {
+    report.branches.push_back({.number = witness.number,
+                               .resource = witness.resource,
+                               .witnessed = true,
+                               .state = xa::BranchState::Done,
+                               .note = "it is committed"});
+  }
   return report;
 }
 
@@ -86,6 +93,42 @@ std::vector<Unclaimed> Scanner::unclaimed() const {
     all.insert(all.end(), strangers.begin(), strangers.end());
   }
   return all;
+}
+
+std::vector<Unclaimed> Scanner::unclaimed_named(const std::string& name) const {
+  std::vector<Unclaimed> matches = unclaimed();
+  std::erase_if(matches, [&](const Unclaimed& branch) { return branch.name != name; });
+  return matches;
+}
+
+std::optional<xa::Decision> Scanner::undecidable(const TxId& id) const {
+  const auto entry = cases_.find(id);
+  if (entry == cases_.end()) return std::nullopt;
+  const Case& left = entry->second;
+  if (left.left_because.empty() || left.left_because == kUncovered) return std::nullopt;
+
+  xa::Decision decision{id,
+                        left.witnesses.empty() ? xa::Resolution::Abort : xa::Resolution::Commit};
+  std::set<BranchId> branches = left.branches;
+  branches.insert(left.witnesses.begin(), left.witnesses.end());
+  for (const BranchId& branch : branches) decision.branches.push_back(coordinator_.sighted(branch));
+  return decision;
+}
+
+// Until the record is durable the case counts as being looked into, so nothing else touches it.
+void Scanner::overrule(const xa::Decision& decision) {
+  Case& left = cases_.at(decision.id);
+  left.left_because.clear();
+  left.provisional = false;
+  log_.amend().decisions.push_back(decision);
+  hand_over_when_durable(decision);
+}
+
+void Scanner::hand_over_when_durable(const xa::Decision& decision) {
+  log_.flush([this, decision](const std::string& failure, Time now) {
+    if (!failure.empty()) return hand_over_when_durable(decision);
+    hand_over(decision, now);
+  });
 }
 
 std::string Scanner::disowned(const std::string& resource, const xa::PreparedBranch& branch) const {
@@ -118,14 +161,16 @@ void Scanner::look_up(const std::vector<TxId>& ids) {
 }
 
 void Scanner::looked_up(const std::vector<TxId>& ids, const xa::Lookup& lookup, Time now) {
-  for (const xa::Decision& decision : lookup.found) hand_over(decision, now);
+  std::set<TxId> unrecorded(ids.begin(), ids.end());
+  for (const xa::Decision& decision : lookup.found) {
+    if (decision.intent) continue;  // one that was given up with a restored log
+    unrecorded.erase(decision.id);
+    hand_over(decision, now);
+  }
 
   std::vector<TxId> inherited;
-  for (const TxId& id : ids) {
-    if (std::ranges::count(lookup.found, id, &xa::Decision::id)) continue;
-    if (id.begun <= lookup.horizon) {
-      leave(id, "it is older than the log's horizon, so its decision may have been pruned");
-    } else if (id.incarnation == provenance_.incarnation()) {
+  for (const TxId& id : unrecorded) {
+    if (id.incarnation == provenance_.incarnation() && id.begun > lookup.horizon) {
       presume_abort(id, now);
     } else {
       inherited.push_back(id);
@@ -141,16 +186,22 @@ void Scanner::looked_up(const std::vector<TxId>& ids, const xa::Lookup& lookup, 
   };
   search_.start(
       inherited,
-      [this, inherited](const Sighting& sighting, Time at) { searched(inherited, sighting, at); },
+      [this, inherited, horizon = lookup.horizon](const Sighting& sighting, Time at) {
+        searched(inherited, horizon, sighting, at);
+      },
       late, now);
 }
 
-void Scanner::searched(const std::vector<TxId>& ids, const Sighting& sighting, Time now) {
+void Scanner::searched(const std::vector<TxId>& ids, Time horizon, const Sighting& sighting,
+                       Time now) {
+  for (const BranchId& witness : sighting.witnesses)
+    cases_.at(witness.tx).witnesses.insert(witness);
   for (const TxId& id : ids) {
-    const auto witness = std::ranges::find(sighting.witnesses, id, &BranchId::tx);
-    if (witness != sighting.witnesses.end()) {
+    if (const std::set<BranchId>& witnesses = cases_.at(id).witnesses; !witnesses.empty()) {
       leave(id, fmt::format("the log has no decision for it, but its branch on \"{}\" is committed",
-                            witness->resource));
+                            witnesses.begin()->resource));
+    } else if (id.begun <= horizon) {
+      leave(id, "it is older than the log's horizon, so its decision may be lost");
     } else if (log_is_suspect()) {
       leave(id, "the log has no decision for it, and may be a copy");
       cases_.at(id).provisional = true;

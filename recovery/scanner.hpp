@@ -41,12 +41,19 @@ class Scanner {
   bool knows(const TxId& id) const { return cases_.contains(id); }
 
   std::vector<Unclaimed> unclaimed() const;
+  std::vector<Unclaimed> unclaimed_named(const std::string& name) const;
+
+  // For a transaction that is left alone for want of a record: its known branches, with a commit if
+  // one of them is committed. overrule() logs such a decision, and then carries it out.
+  std::optional<xa::Decision> undecidable(const TxId& id) const;
+  void overrule(const xa::Decision& decision);
 
  private:
   // A transaction that is not live, and has prepared branches.
   struct Case {
     std::set<BranchId> branches;
     std::string left_because;  // empty while it is being looked into
+    std::set<BranchId> witnesses;
     bool provisional = false;  // left only for as long as the log is suspect
   };
 
@@ -54,8 +61,9 @@ class Scanner {
   xa::Coordinator::Claim claim(const BranchId& branch, std::vector<TxId>& new_cases, Time now);
   void look_up(const std::vector<TxId>& ids);
   void looked_up(const std::vector<TxId>& ids, const xa::Lookup& lookup, Time now);
-  void searched(const std::vector<TxId>& ids, const Sighting& sighting, Time now);
+  void searched(const std::vector<TxId>& ids, Time horizon, const Sighting& sighting, Time now);
   void hand_over(xa::Decision decision, Time now);
+  void hand_over_when_durable(const xa::Decision& decision);
   void presume_abort(const TxId& id, Time now);
   void leave(const TxId& id, const std::string& reason);
   bool log_is_suspect() const;

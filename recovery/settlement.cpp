@@ -23,7 +23,10 @@ class Settlement {
     verify();
     std::vector<Progress> results;
     results.reserve(items_.size());
-    for (Item& item : items_) results.push_back(std::move(item.progress));
+    for (Item& item : items_) {
+      results.push_back(std::move(item.progress));
+      results.back().intervened = item.intervened;
+    }
     return results;
   }
 
@@ -32,6 +35,7 @@ class Settlement {
     const Task& task;
     Progress progress;
     bool listed = false;
+    bool intervened = false;
 
     bool open() const { return !progress.finding && progress.hindrance == Hindrance::None; }
   };
@@ -82,6 +86,7 @@ class Settlement {
 
   void evict_owner(Item& item) {
     const std::string refusal = item.task.may_evict ? database_.evict(item.task.branch) : "";
+    item.intervened = item.task.may_evict && refusal.empty();
     item.progress =
         refusal.empty()
             ? Progress{{}, Hindrance::Held, "a connection still holds it"}
@@ -100,6 +105,7 @@ class Settlement {
         }
       }
       item.progress.trouble = database_.finish(item.task.branch, *item.task.resolution);
+      item.intervened = item.progress.trouble.empty();
     }
   }
 

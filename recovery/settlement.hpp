@@ -40,6 +40,7 @@ struct Progress {
   std::optional<xa::Finding> finding;
   Hindrance hindrance = Hindrance::None;
   std::string trouble;
+  bool intervened = false;  // the daemon ended its connection or finished it
 };
 
 // One result for each task, in order.

@@ -22,6 +22,7 @@ constexpr const char* kNeedsRestart =
 }  // namespace
 
 void Site::check(std::optional<BranchId> branch, std::string account, Verdict verdict, Time now) {
+  if (draining_since_) return verdict(fmt::format("\"{}\" is drained for maintenance", info_.name));
   checks_.push_back({std::move(branch), std::move(account), std::move(verdict), now});
   if (!admitted()) survey_at_ = std::min(survey_at_, now + kRetryForCheck);
 }
@@ -30,6 +31,19 @@ void Site::sweep(Time cutoff) {
   if (sweep_ || !info_.has_tables()) return;
   const xa::LogId log = around_.provenance.log();
   sweep_ = {xa::id_boundary(log, Time{}), xa::id_boundary(log, cutoff)};
+}
+
+void Site::finish_by_name(std::string name, xa::Resolution resolution, Finished done) {
+  errands_.push_back({std::move(name), resolution, std::move(done)});
+}
+
+void Site::set_draining(bool draining, Time now) {
+  draining_since_ = draining ? std::optional(draining_since_.value_or(now)) : std::nullopt;
+}
+
+void Site::hurry(Time now) {
+  survey_at_ = std::min(survey_at_, now);
+  backlog_.hurry(now);
 }
 
 void Site::poll(Time now) {
@@ -54,6 +68,7 @@ Time Site::due(Chore chore) const {
     case Chore::Check: return checks_.empty() ? kNever : kAtOnce;
     case Chore::Settle: return backlog_.next_due();
     case Chore::Search: return queries_.empty() ? kNever : kAtOnce;
+    case Chore::Errand: return errands_.empty() ? kNever : kAtOnce;
     case Chore::Prune: return prunable_.empty() ? kNever : kAtOnce;
     case Chore::Sweep: return sweep_ && prunable_.size() < kBatchSize ? kAtOnce : kNever;
   }
@@ -66,6 +81,7 @@ void Site::start(Chore chore, Time now) {
     case Chore::Check: return start_check();
     case Chore::Settle: return start_settlement(now);
     case Chore::Search: return start_search();
+    case Chore::Errand: return start_errand();
     case Chore::Prune: return start_pruning();
     case Chore::Sweep: return start_sweep();
   }
@@ -100,7 +116,10 @@ void Site::run(Work work, Done done, Failed failed) {
 void Site::start_survey(Time now) {
   run([credentials = around_.provenance.credentials(info_)](
           xa::Resource& database) { return survey(database, credentials); },
-      [this, started = now](Survey result, Time at) { surveyed(std::move(result), started, at); },
+      [this, started = now, pardons = around_.provenance.pardons()](Survey result, Time at) {
+        if (pardons != around_.provenance.pardons()) return shut_out(at);
+        surveyed(std::move(result), started, at);
+      },
       [](const std::string&, Time) {});
 }
 
@@ -108,7 +127,7 @@ void Site::surveyed(Survey survey, Time started, Time now) {
   using Standing = Survey::Standing;
   around_.provenance.learn(info_.name, survey);
   admitted_ = survey.standing == Standing::Admitted;
-  rival_ = survey.standing == Standing::Rival;
+  standing_ = survey.standing;
   set_health(survey.trouble.empty() ? Health::Ready : Health::Refused, survey.trouble);
   if (around_.provenance.distrust().empty()) around_.coordinator.object(info_.name, trouble_);
   if (admitted_) {
@@ -117,7 +136,7 @@ void Site::surveyed(Survey survey, Time started, Time now) {
   } else {
     shut_out(now);
   }
-  if (survey.standing != Standing::Refused) {
+  if (survey.lists()) {
     around_.listener.scanned(info_.name, std::move(survey.prepared), now);
   }
 }
@@ -159,7 +178,9 @@ void Site::start_settlement(Time now) {
 }
 
 void Site::progressed(const BranchId& branch, const Progress& progress, Time now) {
+  const bool intervened = backlog_.intervened(branch, progress.intervened);
   if (progress.finding) {
+    if (intervened) around_.listener.resolved(branch, *progress.finding, now);
     backlog_.done(branch, *progress.finding, now);
     around_.coordinator.settled(branch, *progress.finding, now);
     return;
@@ -187,6 +208,21 @@ void Site::start_search() {
         if (!query->abandoned) query->answered(info_.name, sighting, now);
       },
       [](const std::string&, Time) {});
+}
+
+// The scan that follows takes the branch off the list.
+void Site::start_errand() {
+  const Errand errand = std::move(errands_.front());
+  errands_.pop_front();
+  run([name = errand.name, resolution = errand.resolution](
+          xa::Resource& database) { return database.finish_by_name(name, resolution); },
+      [this, done = errand.done](const std::string& failure, Time now) {
+        hurry(now);
+        done(failure, now);
+      },
+      [done = errand.done](const std::string& cause, Time now) {
+        done("the database did not answer, so it may have happened: " + cause, now);
+      });
 }
 
 // A batch that fails is not tried again: the sweep finds what it leaves.
@@ -223,6 +259,8 @@ void Site::start_sweep() {
 void Site::shut_out(Time now) {
   admitted_ = false;
   turn_away_checks(now);
+  for (const Errand& errand : std::exchange(errands_, {}))
+    errand.done("the database was lost", now);
   std::erase_if(queries_, [](const auto& query) { return query->abandoned; });
   survey_at_ =
       now + xa::backoff(failures_++, kFirstRetry, checks_.empty() ? kLongestRetry : kRetryForCheck);

@@ -30,6 +30,7 @@ class SiteListener {
   virtual ~SiteListener() = default;
   virtual void scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
                        Time now) = 0;
+  virtual void resolved(const BranchId& branch, xa::Finding finding, Time now) = 0;
   virtual bool needs_witnesses(const TxId& id) const = 0;
 };
 
@@ -71,6 +72,12 @@ class Site {
   // Prunes the witnesses that began before `cutoff` and that nothing needs.
   void sweep(Time cutoff);
 
+  // For operators. `done` gets why the branch could not be finished, or nothing.
+  using Finished = std::function<void(const std::string& failure, Time)>;
+  void finish_by_name(std::string name, xa::Resolution resolution, Finished done);
+  void set_draining(bool draining, Time now);
+  void hurry(Time now);
+
   void poll(Time now);
   Time alarm() const;
 
@@ -78,21 +85,29 @@ class Site {
   Health health() const { return health_; }
   const std::string& trouble() const { return trouble_; }
   bool admitted() const { return admitted_ && around_.provenance.distrust().empty(); }
-  bool has_rival() const { return rival_; }
+  bool has_rival() const { return standing_ == Survey::Standing::Rival; }
+  bool mistaken() const { return standing_ == Survey::Standing::Mistaken; }
+  std::optional<Time> draining_since() const { return draining_since_; }
   bool at_rest() const { return !admitted() || (backlog_.size() == 0 && prunable_.empty()); }
 
   // When the last complete scan began.
   std::optional<Time> last_scan() const { return last_scan_; }
 
  private:
-  enum class Chore { Survey, Check, Settle, Search, Prune, Sweep };
-  static constexpr int kChores = 6;
+  enum class Chore { Survey, Check, Settle, Search, Errand, Prune, Sweep };
+  static constexpr int kChores = 7;
 
   struct PendingCheck {
     std::optional<BranchId> branch;
     std::string account;
     Verdict verdict;
     Time asked;
+  };
+
+  struct Errand {
+    std::string name;
+    xa::Resolution resolution;
+    Finished done;
   };
 
   struct Sweep {
@@ -106,6 +121,7 @@ class Site {
   void start_check();
   void start_settlement(Time now);
   void start_search();
+  void start_errand();
   void start_pruning();
   void start_sweep();
 
@@ -123,7 +139,8 @@ class Site {
   Health health_ = Health::Connecting;
   std::string trouble_;
   bool admitted_ = false;
-  bool rival_ = false;
+  Survey::Standing standing_ = Survey::Standing::Refused;  // by the last survey
+  std::optional<Time> draining_since_;
   bool busy_ = false;
   int failures_ = 0;
   int turn_ = 0;
@@ -133,6 +150,7 @@ class Site {
   std::deque<PendingCheck> checks_;
   Backlog backlog_;
   std::deque<std::shared_ptr<WitnessQuery>> queries_;
+  std::deque<Errand> errands_;
   std::deque<BranchId> prunable_;
   std::optional<Sweep> sweep_;
 };

@@ -33,14 +33,14 @@ Survey admit(xa::Resource& database, const Credentials& credentials, bool just_c
     // Tables are made only at the first contact. Later, empty ones would pass for evidence.
     const std::string gap = just_connected ? database.check_tables(!credentials.database) : "";
     if (!gap.empty()) {
-      return {Standing::Refused,
-              credentials.database ? fmt::format("{}: {}", kWrongDatabase, gap) : gap};
+      if (!credentials.database) return {Standing::Refused, gap};
+      return {Standing::Mistaken, fmt::format("{}: {}", kWrongDatabase, gap)};
     }
     row = database.identity(credentials.log);
     if (credentials.database && (!row || row->database != *credentials.database)) {
-      return {Standing::Refused, kWrongDatabase};
+      return {Standing::Mistaken, kWrongDatabase};
     }
-    if (row && !accounts_for(credentials, row->stamp)) {
+    if (row && !credentials.pardoned && !accounts_for(credentials, row->stamp)) {
       return {Standing::StaleLog,
               fmt::format("the log is an older copy: a database has seen its incarnation {} at "
                           "position {}, which this copy lacks",
@@ -66,7 +66,7 @@ Survey survey(xa::Resource& database, const Credentials& credentials) {
   const bool connect = !database.is_open();
   if (connect) database.open();
   Survey result = admit(database, credentials, connect);
-  if (result.standing != Standing::Refused) result.prepared = database.prepared();
+  if (result.lists()) result.prepared = database.prepared();
   if (result.standing != Standing::Admitted) database.close();
   return result;
 }

@@ -25,12 +25,14 @@ struct Credentials {
   bool has_tables = true;
   std::optional<std::string> database;  // none before the first contact
   std::string distrust;
+  bool pardoned = false;  // an operator has accepted whatever is there
 };
 
 struct Survey {
   enum class Standing {
     Admitted,
-    Refused,   // the fault is with the database
+    Refused,   // it is a standby, or lacks a grant or a table
+    Mistaken,  // it is not the database that the log knows
     Rival,     // a daemon with a copy of this log is connected to it
     StaleLog,  // the fault is with the log
   };
@@ -39,6 +41,8 @@ struct Survey {
   std::string trouble;  // if admitted: why no new work may start, or nothing
   std::string database;
   std::vector<xa::PreparedBranch> prepared;
+
+  bool lists() const { return standing != Standing::Refused && standing != Standing::Mistaken; }
 };
 
 // Connects if need be. Leaves the connection open only if the database is admitted.

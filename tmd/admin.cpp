@@ -1,75 +1,34 @@
 #include "tmd/admin.hpp"
 
+#include <fmt/core.h>
+
+#include "tmd/operations.hpp"
+#include "tmd/status.hpp"
 #include "xa/tmd.pb.h"
-#include "xa/wire.hpp"
 
 namespace tmd::daemon {
-namespace {
 
-std::int64_t milliseconds(xa::Time time) { return time.time_since_epoch().count(); }
-
-void describe(const recovery::Site& site, wire::Status::Resource& out) {
-  out.set_name(site.info().name);
-  out.set_dialect(static_cast<wire::Dialect>(site.info().dialect));
-  out.set_health(static_cast<wire::Status::Resource::Health>(site.health()));
-  out.set_trouble(xa::utf8(site.trouble()));
-  if (site.last_scan()) out.set_last_scan(milliseconds(*site.last_scan()));
+xa::ProtocolError lacks_admin_role(const Caller& caller) {
+  return xa::ProtocolError{fmt::format("{} does not have the admin role", caller.identity)};
 }
 
-}  // namespace
-
-std::string encode_status(const recovery::Engine& engine, const Clock& clock) {
-  const xa::Court& court = engine.coordinator().court();
-  const recovery::Provenance& provenance = engine.provenance();
-  wire::Response response;
-  wire::Status& status = *response.mutable_status();
-  status.set_version(TMD_VERSION);
-  status.set_log(xa::log_name(provenance.log()));
-  status.set_incarnation(provenance.incarnation());
-  status.set_started(milliseconds(clock.started()));
-  status.set_now(milliseconds(clock.now()));
-  status.set_log_trouble(
-      xa::utf8(court.log_failure.empty() ? provenance.distrust() : court.log_failure));
-  status.set_sessions(engine.coordinator().session_count());
-  status.set_unclaimed(engine.scanner().unclaimed().size());
-  status.set_committed(court.committed);
-  status.set_rolled_back(court.rolled_back);
-
-  std::map<std::string, std::uint64_t> pending_branches;
-  for (const xa::Report& report : engine.noteworthy()) {
-    if (report.outcome == Outcome::InProgress) {
-      status.set_in_progress(status.in_progress() + 1);
-    } else if (report.outcome == Outcome::Mixed) {
-      status.set_mixed(status.mixed() + 1);
-    } else {
-      status.set_pending(status.pending() + 1);
-    }
-    for (const xa::Branch& branch : report.branches) {
-      if (branch.taken_over()) ++pending_branches[branch.resource];
-    }
+void Admin::handle(const Caller& caller, std::string_view bytes,
+                   std::function<void(const std::string&)> answer) {
+  wire::Request request;
+  request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));  // it was decoded once
+  const Respond respond = [answer = std::move(answer)](const wire::Response& response) {
+    answer(response.SerializeAsString());
+  };
+  if (request.has_operation()) return operate(context_, caller, request.operation(), respond);
+  if (!caller.admin) throw lacks_admin_role(caller);
+  switch (request.kind_case()) {
+    case wire::Request::kStatus: return respond(status_of(context_));
+    case wire::Request::kList: return respond(listing_of(context_));
+    case wire::Request::kRecover:
+      context_.engine.hurry(context_.clock.now());
+      return respond(status_of(context_));
+    default: throw xa::ProtocolError("a request is of a kind that this tmd does not know");
   }
-  for (const auto& [name, site] : engine.sites()) {
-    wire::Status::Resource& resource = *status.add_resources();
-    describe(site, resource);
-    resource.set_pending_branches(pending_branches[name]);
-  }
-  return response.SerializeAsString();
-}
-
-std::string encode_listing(const recovery::Engine& engine, const Clock& clock) {
-  wire::Response response;
-  wire::Listing& listing = *response.mutable_listing();
-  listing.set_now(milliseconds(clock.now()));
-  for (const xa::Report& report : engine.noteworthy()) {
-    xa::to_wire(report, *listing.add_transactions());
-  }
-  for (const recovery::Unclaimed& branch : engine.scanner().unclaimed()) {
-    wire::Listing::Unclaimed& out = *listing.add_unclaimed();
-    out.set_resource(branch.resource);
-    out.set_name(xa::utf8(branch.name));
-    out.set_reason(xa::utf8(branch.reason));
-  }
-  return response.SerializeAsString();
 }
 
 }  // namespace tmd::daemon

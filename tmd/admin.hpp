@@ -1,14 +1,56 @@
-// tmd/admin.hpp: the answers to operators' questions, as encoded responses.
+// tmd/admin.hpp: the operators' requests. It checks the caller's role, and hands each request to
+// the part that answers it.
 #pragma once
 
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "recovery/engine.hpp"
 #include "tmd/clock.hpp"
+#include "tmd/config.hpp"
+
+namespace tmd::wire {
+class Response;
+}
 
 namespace tmd::daemon {
 
-std::string encode_status(const recovery::Engine& engine, const Clock& clock);
-std::string encode_listing(const recovery::Engine& engine, const Clock& clock);
+// Who the transport says is at the other end.
+struct Caller {
+  std::string identity;
+  bool admin = false;
+};
+
+xa::ProtocolError lacks_admin_role(const Caller& caller);
+
+// What answering an operator may use. All of it belongs to the engine's thread.
+struct AdminContext {
+  const Config& config;
+  const Clock& clock;
+  recovery::Engine& engine;
+  recovery::Runtime& runtime;
+
+  // From any thread: runs the continuation on the engine's.
+  std::function<void(recovery::Continuation)> post;
+
+  // Asks every client to open a new session for its next transaction.
+  std::function<void()> renew_sessions;
+};
+
+// Called once, on the engine's thread, now or later.
+using Respond = std::function<void(const wire::Response&)>;
+
+class Admin {
+ public:
+  explicit Admin(AdminContext context) : context_(std::move(context)) {}
+
+  // `answer` gets the encoded response. Throws xa::ProtocolError.
+  void handle(const Caller& caller, std::string_view request,
+              std::function<void(const std::string&)> answer);
+
+ private:
+  AdminContext context_;
+};
 
 }  // namespace tmd::daemon

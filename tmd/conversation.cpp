@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "tmd/admin.hpp"
 #include "tmd/logging.hpp"
 #include "xa/wire.hpp"
 
@@ -18,12 +17,12 @@ constexpr bool kAnswered =
 
 }  // namespace
 
-bool Conversation::hear(std::string_view bytes) {
+bool Conversation::hear(std::string_view bytes, const Deliver& deliver) {
   std::string_view rest = input_.append(bytes);
   try {
     while (const std::optional<std::string_view> frame =
                xa::take_frame(rest, xa::kMaxRequestSize)) {
-      dispatch(xa::decode_request(*frame));
+      dispatch(xa::decode_request(*frame), deliver);
     }
   } catch (const xa::ProtocolError& error) {
     log(xa::Severity::Warning,
@@ -48,13 +47,15 @@ bool Conversation::idle() const {
   return !owes_answer_ && !(session_ && engine_.coordinator().current(*session_));
 }
 
-void Conversation::dispatch(const xa::Request& request) {
+void Conversation::dispatch(const xa::Request& request, const Deliver& deliver) {
   if (session_.has_value() == std::holds_alternative<xa::Hello>(request)) {
     throw xa::ProtocolError("Hello must be the first request, and only the first");
   }
   std::visit(xa::Match{[&](const xa::Hello& hello) { greet(hello); },
-                       [&](xa::StatusRequest) { answer(encode_status(engine_, clock_)); },
-                       [&](xa::ListRequest) { answer(encode_listing(engine_, clock_)); },
+                       [&](const xa::AdminRequest& admin) {
+                         expect_answer();
+                         admin_.handle(caller_, admin.message, deliver);
+                       },
                        [&]<class Kind>(const Kind& message) {
                          if constexpr (kAnswered<Kind>) expect_answer();
                          engine_.handle(*session_, message, clock_.now());
@@ -82,7 +83,6 @@ void Conversation::expect_answer() {
 }
 
 void Conversation::answer(const std::string& encoded) {
-  expect_answer();
   owes_answer_ = false;
   xa::append_frame(output_, encoded);
 }

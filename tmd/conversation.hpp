@@ -5,22 +5,27 @@
 #include <string>
 #include <string_view>
 
-#include "recovery/engine.hpp"
-#include "tmd/clock.hpp"
+#include "tmd/admin.hpp"
 
 namespace tmd::daemon {
 
 class Conversation {
  public:
-  // `peer` is who the transport says is at the other end.
-  Conversation(recovery::Engine& engine, const Clock& clock, std::string peer)
-      : engine_(engine), clock_(clock), peer_(std::move(peer)) {}
+  // `deliver` brings an operator's answer back to answer(), if the connection is still there.
+  using Deliver = std::function<void(const std::string& encoded)>;
+  Conversation(recovery::Engine& engine, Admin& admin, const Clock& clock, Caller caller)
+      : engine_(engine),
+        admin_(admin),
+        clock_(clock),
+        caller_(std::move(caller)),
+        peer_(caller_.identity) {}
 
   // Acts on each request that the bytes complete. False if the client broke the protocol: send what
   // output there is, and then end().
-  bool hear(std::string_view bytes);
+  bool hear(std::string_view bytes, const Deliver& deliver);
 
   void say(const xa::Response& response);
+  void answer(const std::string& encoded);
   std::string& output() { return output_; }
 
   void end();
@@ -29,13 +34,14 @@ class Conversation {
   bool idle() const;
 
  private:
-  void dispatch(const xa::Request& request);
+  void dispatch(const xa::Request& request, const Deliver& deliver);
   void greet(const xa::Hello& hello);
   void expect_answer();
-  void answer(const std::string& encoded);
 
   recovery::Engine& engine_;
+  Admin& admin_;
   const Clock& clock_;
+  Caller caller_;
   std::string peer_;
   std::optional<xa::SessionId> session_;
   bool owes_answer_ = false;

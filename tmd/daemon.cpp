@@ -40,7 +40,8 @@ class Daemon final : private recovery::Runtime {
   Daemon(const Config& config, std::unique_ptr<xa::Log> decisions, xa::LogState state)
       : clock_(state.horizon),
         engine_(*this, settings_of(config), std::move(state), clock_.now()),
-        server_(io_, config.socket, engine_, clock_, [this] { stir(); }),
+        admin_({config, clock_, engine_, *this, deliverer(), [this] { server_.renew_sessions(); }}),
+        server_(io_, config.socket, engine_, admin_, clock_, [this] { stir(); }),
         log_lane_(std::move(decisions), deliverer()) {
     for (const xa::ResourceConfig& resource : config.resources) {
       resource_lanes_.try_emplace(resource.info.name, make_resource(resource), deliverer());
@@ -113,6 +114,7 @@ class Daemon final : private recovery::Runtime {
   std::optional<Time> draining_since_;
   Clock clock_;
   recovery::Engine engine_;
+  Admin admin_;
   Server server_;
   std::map<std::string, Lane<xa::Resource>> resource_lanes_;
   Lane<xa::Log> log_lane_;

@@ -29,7 +29,8 @@ class Server::Peer : public std::enable_shared_from_this<Peer> {
   Peer(Server& server, Socket socket)
       : server_(server),
         socket_(std::move(socket)),
-        conversation_(server.engine_, server.clock_, credentials_of(socket_)) {
+        conversation_(server.engine_, server.admin_, server.clock_,
+                      {credentials_of(socket_), true}) {
     socket_.non_blocking(true);
   }
 
@@ -50,7 +51,13 @@ class Server::Peer : public std::enable_shared_from_this<Peer> {
  private:
   void on_read(ErrorCode error, std::size_t size) {
     const bool greeted = conversation_.session().has_value();
-    const bool goes_on = !error && conversation_.hear({buffer_.data(), size});
+    const auto deliver = [peer = weak_from_this()](const std::string& encoded) {
+      if (const auto self = peer.lock()) {
+        self->conversation_.answer(encoded);
+        self->flush();
+      }
+    };
+    const bool goes_on = !error && conversation_.hear({buffer_.data(), size}, deliver);
     if (!greeted && conversation_.session()) server_.sessions_[*conversation_.session()] = this;
     flush();
     if (goes_on) {
@@ -97,10 +104,11 @@ class Server::Peer : public std::enable_shared_from_this<Peer> {
   bool awaits_room_ = false;
 };
 
-Server::Server(asio::io_context& io, std::string path, recovery::Engine& engine, const Clock& clock,
-               std::function<void()> stirred)
+Server::Server(asio::io_context& io, std::string path, recovery::Engine& engine, Admin& admin,
+               const Clock& clock, std::function<void()> stirred)
     : path_(std::move(path)),
       engine_(engine),
+      admin_(admin),
       clock_(clock),
       stirred_(std::move(stirred)),
       acceptor_(io),
@@ -123,6 +131,10 @@ void Server::reply(xa::SessionId session, const xa::Response& response) {
 
 void Server::dismiss() {
   stop_listening();
+  renew_sessions();
+}
+
+void Server::renew_sessions() {
   for (const std::shared_ptr<Peer>& peer : peers_) peer->say(xa::Goodbye{});
 }
 

@@ -18,15 +18,18 @@ namespace tmd::daemon {
 class Server {
  public:
   // `stirred` is called after anything that may have given the engine work. Throws xa::Problem.
-  Server(asio::io_context& io, std::string path, recovery::Engine& engine, const Clock& clock,
-         std::function<void()> stirred);
+  Server(asio::io_context& io, std::string path, recovery::Engine& engine, Admin& admin,
+         const Clock& clock, std::function<void()> stirred);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();
 
   void reply(xa::SessionId session, const xa::Response& response);
 
-  // Takes no more clients, and tells the present ones to begin nothing new.
+  // Tells the present clients to begin nothing new on their sessions.
+  void renew_sessions();
+
+  // The same, and takes no more clients.
   void dismiss();
 
   // No client is in a transaction or waits for an answer.
@@ -41,6 +44,7 @@ class Server {
 
   std::string path_;
   recovery::Engine& engine_;
+  Admin& admin_;
   const Clock& clock_;
   std::function<void()> stirred_;
   asio::local::stream_protocol::acceptor acceptor_;

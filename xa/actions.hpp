@@ -40,6 +40,8 @@ class Actions {
 
   virtual void prune_witness(const BranchId& branch) = 0;
 
+  virtual void damaged(const Decision& decision, const Branch& branch, Time now) = 0;
+
   virtual void say(Severity severity, const std::string& text) = 0;
 };
 

@@ -35,6 +35,9 @@ Arbiter::Arbiter(Court& court, Decision decision, Time now)
 void Arbiter::resume(Time now) {
   if (phase_ == Phase::Weighing) {
     decision_.reason = "tmd stopped before it had decided";
+    for (Branch& branch : decision_.branches) {
+      if (branch.forced) order(branch, now);
+    }
     return weigh(now);
   }
   for (Branch& branch : decision_.branches) {
@@ -55,7 +58,7 @@ void Arbiter::enlisted(Branch branch, Time now) {
   if (phase_ == Phase::Active) {
     decision_.branches.push_back(std::move(branch));
   } else if (!decision_.find(branch.number)) {
-    if (branch.writes && decision_.writers() > 0) decide(Resolution::Abort);
+    if (branch.writes && decision_.writers() > 0) abort_as_two_phase(now);
     add_late(std::move(branch), now);
   }
 }
@@ -151,7 +154,7 @@ void Arbiter::recorded(Time now) {
   } else if (phase_ == Phase::Deciding) {
     decide(decision_.resolution);
     proceed(now);
-  } else if (decision_.finished && decision_.commits()) {
+  } else if (decision_.finished && decision_.commits() && !decision_.intent) {
     for (const Branch& branch : decision_.branches) {
       if (branch.witnessed) court_.actions.prune_witness(decision_.id_of(branch));
     }
@@ -187,12 +190,12 @@ bool Arbiter::writes_to(const std::string& resource) const {
 }
 
 bool Arbiter::noteworthy() const {
-  return undecided() || decision_.damaged() || decision_.any_outstanding();
+  return undecided() || decision_.any_outstanding() || (decision_.damaged() && !decision_.finished);
 }
 
 bool Arbiter::disposable() const {
   return !attended_ && !undecided() && unsynced_records_ == 0 && decision_.all_settled() &&
-         !decision_.damaged();
+         !noteworthy();
 }
 
 // Why the first record of a commit may not be written; empty if it may.
@@ -275,7 +278,6 @@ void Arbiter::decide_durably(Resolution resolution, std::string reason) {
 }
 
 void Arbiter::decide(Resolution resolution) {
-  const bool reversal = phase_ == Phase::Decided && resolution != decision_.resolution;
   if (phase_ != Phase::Decided) {
     ++(resolution == Resolution::Commit ? court_.committed : court_.rolled_back);
   }
@@ -284,13 +286,6 @@ void Arbiter::decide(Resolution resolution) {
   decision_.intent = false;
   decision_.resolution = resolution;
   if (decision_.commits()) decision_.reason.clear();
-  if (!reversal) return;
-
-  // What looked like a one-phase commit was one branch of several, committed from outside.
-  assert(inferred_ && resolution == Resolution::Abort);
-  for (Branch& branch : decision_.branches) {
-    if (branch.writes) judge(branch, Finding::Committed);
-  }
 }
 
 // A client that waits for the decision gets the first turn at its branches.

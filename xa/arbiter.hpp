@@ -26,6 +26,7 @@
 
 #include "xa/actions.hpp"
 #include "xa/evidence.hpp"
+#include "xa/intervention.hpp"
 #include "xa/messages.hpp"
 
 namespace tmd::xa {
@@ -78,6 +79,11 @@ class Arbiter {
   void settled(BranchNumber number, Finding finding, Time now);
   void troubled(BranchNumber number, const std::string& trouble);
 
+  // From an operator. intervene() needs a ruling without a refusal.
+  Ruling rule(const Intervention& intervention) const;
+  void intervene(const Intervention& intervention, Time now);
+  void doubt(Time now);  // it was inherited from a log that has lost its later part
+
   Report report() const;
   bool writes_to(const std::string& resource) const;
   bool undecided() const { return phase_ != Phase::Ending && phase_ != Phase::Decided; }
@@ -109,9 +115,13 @@ class Arbiter {
   void add_late(Branch branch, Time now);
   void take_over(Time now);
   void order(Branch& branch, Time due);
-  void judge(Branch& branch, Finding finding);
+  void judge(Branch& branch, Finding finding, Time now);
+  void abort_as_two_phase(Time now);
   void conclude(Time now);
   void save(Haste haste);
+
+  Ruling rule_on_forgetting(const Intervention& intervention) const;
+  void forget(const Intervention& intervention, Time now);
 
   Court& court_;
   Decision decision_;

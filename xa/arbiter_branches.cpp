@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "xa/arbiter.hpp"
@@ -16,13 +17,13 @@ Time next_verification(Time now) {
 }  // namespace
 
 bool Arbiter::found(Branch branch, Time now) {
-  if (undecided()) return true;
+  if (undecided() || decision_.intent) return true;
   Branch* known = decision_.find(branch.number);
   if (known && known->resource != branch.resource) return false;
   if (!known && decision_.commits() && !inferred_) return false;
 
   // Something is prepared, so this was no one-phase commit.
-  if (phase_ == Phase::Ending || !known) decide(Resolution::Abort);
+  if (phase_ == Phase::Ending || !known) abort_as_two_phase(now);
   if (!known) {
     add_late(std::move(branch), now);
   } else if (known->settled()) {
@@ -47,7 +48,7 @@ void Arbiter::settled(BranchNumber number, Finding finding, Time now) {
     inferred_ = finding != Finding::Vanished;
     if (inferred_) decide(finding == Finding::Committed ? Resolution::Commit : Resolution::Abort);
   }
-  judge(*branch, finding);
+  judge(*branch, finding, now);
   if (branch->state == BranchState::Damaged || (decision_.all_settled() && decision_.damaged())) {
     save(Haste::Now);
   }
@@ -96,16 +97,23 @@ void Arbiter::order(Branch& branch, Time due) {
   if (branch.state == BranchState::Open) branch.state = BranchState::Pending;
   std::optional<Resolution> resolution;
   if (!undecided()) resolution = branch.writes ? decision_.resolution : Resolution::Abort;
+  if (branch.forced) resolution = branch.forced;
   court_.actions.settle({decision_.id_of(branch), resolution, branch.witnessed, due, deadline_});
 }
 
-void Arbiter::judge(Branch& branch, Finding finding) {
+// If it had looked like a one-phase commit, that was one branch of several, committed from outside.
+void Arbiter::abort_as_two_phase(Time now) {
+  const bool committed = phase_ == Phase::Decided && decision_.commits();
+  assert(!committed || inferred_);
+  decide(Resolution::Abort);
+  for (Branch& branch : decision_.branches) {
+    if (committed && branch.writes) judge(branch, Finding::Committed, now);
+  }
+}
+
+void Arbiter::judge(Branch& branch, Finding finding, Time now) {
   decision_.judge(branch, finding);
-  if (branch.state != BranchState::Damaged) return;
-  court_.actions.say(
-      Severity::Error,
-      fmt::format("mixed outcome: the decision for {} is {}, but on \"{}\" {}", decision_.id.str(),
-                  to_string(decision_.resolution), branch.resource, branch.note));
+  if (branch.state == BranchState::Damaged) court_.actions.damaged(decision_, branch, now);
 }
 
 void Arbiter::conclude(Time now) {

@@ -15,11 +15,12 @@ constexpr Duration kMaxClockLead = std::chrono::minutes(1);
 
 }  // namespace
 
-Coordinator::Coordinator(Actions& actions, LogId log, std::uint32_t incarnation,
+Coordinator::Coordinator(Actions& actions, LogId log, std::uint32_t incarnation, Time started,
                          std::vector<ResourceInfo> resources, bool overlap)
     : court_{actions},
       log_(log),
       incarnation_(incarnation),
+      started_(started),
       resources_(std::move(resources)),
       overlap_(overlap) {}
 
@@ -44,7 +45,7 @@ void Coordinator::begin(SessionId session, const Begin& begin, Time now) {
   Session& owner = sessions_.at(session);
   if (owner.current) throw ProtocolError("a transaction began before the last was released");
   if (begin.sequence <= owner.sequence) throw ProtocolError("a sequence number was used again");
-  if (begin.begun < Time{} || begin.begun > now + kMaxClockLead) {
+  if (begin.begun < started_ || begin.begun > now + kMaxClockLead) {
     throw ProtocolError("a begin time is not by the daemon's clock");
   }
   if (begin.timeout <= Duration::zero() || begin.timeout > kMaxTimeout) {
@@ -162,6 +163,22 @@ Time Coordinator::yield_evidence(Time wish) {
   return wish;
 }
 
+std::optional<Ruling> Coordinator::rule(const TxId& id, const Intervention& intervention) const {
+  const auto entry = live_.find(id);
+  if (entry == live_.end()) return std::nullopt;
+  return entry->second.rule(intervention);
+}
+
+void Coordinator::intervene(const TxId& id, const Intervention& intervention, Time now) {
+  deliver(id, [&](Arbiter& tx) { tx.intervene(intervention, now); });
+}
+
+void Coordinator::doubt_inherited(Time now) {
+  for (auto& [id, tx] : live_) {
+    if (id.begun < started_) tx.doubt(now);
+  }
+}
+
 std::optional<Report> Coordinator::report(const TxId& id) const {
   if (const auto entry = live_.find(id); entry != live_.end()) return entry->second.report();
   if (expects(id)) return Report{.id = id.str(), .reason = "tmd has not heard of it"};
@@ -184,7 +201,7 @@ TxId Coordinator::require_current(SessionId session) const {
 
 // Begin has no answer, so a client can be far into a transaction that is still news here.
 bool Coordinator::expects(const TxId& id) const {
-  if (id.log != log_ || id.incarnation != incarnation_) return false;
+  if (id.log != log_ || id.incarnation != incarnation_ || id.begun < started_) return false;
   const auto owner = sessions_.find(id.session);
   if (owner == sessions_.end()) return id.session > last_session_;
   return id.sequence > owner->second.sequence;

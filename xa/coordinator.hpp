@@ -21,7 +21,7 @@ namespace tmd::xa {
 
 class Coordinator {
  public:
-  Coordinator(Actions& actions, LogId log, std::uint32_t incarnation,
+  Coordinator(Actions& actions, LogId log, std::uint32_t incarnation, Time started,
               std::vector<ResourceInfo> resources, bool overlap);
   Coordinator(const Coordinator&) = delete;
   Coordinator& operator=(const Coordinator&) = delete;
@@ -64,6 +64,7 @@ class Coordinator {
     Uncovered,  // not among the branches that its transaction committed with
   };
   Claim found(const BranchId& branch, Time now);
+  Branch sighted(const BranchId& branch) const;
 
   void settled(const BranchId& branch, Finding finding, Time now);
   void troubled(const BranchId& branch, const std::string& trouble);
@@ -71,6 +72,11 @@ class Coordinator {
   // The latest time up to `wish` before which no undecided transaction began. From now on, a
   // missing witness proves nothing for one that turns up with an earlier begin time.
   Time yield_evidence(Time wish);
+
+  // From operators. There is no ruling on a transaction that is not live.
+  std::optional<Ruling> rule(const TxId& id, const Intervention& intervention) const;
+  void intervene(const TxId& id, const Intervention& intervention, Time now);
+  void doubt_inherited(Time now);
 
   // For those who ask.
   bool knows(const TxId& id) const { return live_.contains(id) || expects(id); }
@@ -91,7 +97,6 @@ class Coordinator {
   template <class Event>
   void deliver(const TxId& id, Event event);
 
-  Branch sighted(const BranchId& branch) const;
   bool expects(const TxId& id) const;
   const ResourceInfo* resource(const std::string& name) const;
   std::string objection_to(const Arbiter& tx) const;
@@ -99,6 +104,7 @@ class Coordinator {
   Court court_;
   LogId log_;
   std::uint32_t incarnation_;
+  Time started_;
   std::vector<ResourceInfo> resources_;
   bool overlap_;
   std::map<std::string, std::string> objections_;

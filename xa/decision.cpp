@@ -6,7 +6,7 @@
 namespace tmd::xa {
 
 Outcome Decision::outcome() const {
-  if (intent) return Outcome::InProgress;
+  if (intent) return finished ? Outcome::Unknown : Outcome::InProgress;
   if (damaged()) return Outcome::Mixed;
   return commits() ? Outcome::Committed : Outcome::RolledBack;
 }
@@ -51,8 +51,12 @@ void Decision::judge(Branch& branch, Finding finding) const {
     branch.note = "it is no longer prepared, and no witness tells how it ended";
   } else {
     branch.state = BranchState::Damaged;
-    branch.note = commits() ? "it was rolled back from outside tmd, or lost in a failover"
-                            : "it was committed from outside tmd";
+    if (branch.forced && branch.forced != resolution) {
+      branch.note = commits() ? "an operator had it rolled back" : "an operator had it committed";
+    } else {
+      branch.note = commits() ? "it was rolled back from outside tmd, or lost in a failover"
+                              : "it was committed from outside tmd";
+    }
   }
 }
 

@@ -20,7 +20,7 @@ struct Decision {
   std::string reason;
   std::string client;
   std::vector<Branch> branches;
-  std::optional<Time> finished;  // when the last branch was settled, if none is damaged
+  std::optional<Time> finished;  // when the last branch was settled, and any damage forgotten
 
   bool commits() const { return resolution == Resolution::Commit; }
   Outcome outcome() const;

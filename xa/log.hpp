@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "xa/audit.hpp"
 #include "xa/decision.hpp"
 #include "xa/problem.hpp"
 
@@ -36,6 +37,8 @@ struct LogState {
   std::map<std::string, std::string> databases;  // the identity of each resource's database
   std::string distrust;                          // why this log is known to be incomplete, if it is
   std::vector<Decision> unfinished;
+  std::map<std::string, bool> draining;
+  std::uint64_t audit_length = 0;
 };
 
 struct LogBatch {
@@ -43,6 +46,9 @@ struct LogBatch {
   std::map<std::string, std::string> databases;
   std::optional<std::uint64_t> position;  // of the current incarnation
   std::optional<std::string> distrust;
+  std::optional<Time> horizon;  // raises it, and never lowers it
+  std::map<std::string, bool> draining;
+  std::vector<AuditEntry> audit;  // in sequence; one that the trail already has is skipped
 };
 
 struct Lookup {
@@ -61,6 +67,9 @@ class Log {
   virtual void write(const LogBatch& batch) = 0;
 
   virtual Lookup find(std::span<const TxId> ids) = 0;
+
+  // Up to `limit` stored entries with a sequence above `after`, in order.
+  virtual AuditPage audit_page(std::uint64_t after, std::size_t limit) = 0;
 
   // Deletes a bounded number of decisions that both began and finished before `cutoff`, and raises
   // the horizon in the same write. Returns whether more may be left.

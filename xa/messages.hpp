@@ -56,11 +56,13 @@ struct Inquire {
   std::string id;
 };
 
-struct StatusRequest {};
-struct ListRequest {};
+// An operator's request, still encoded: the protocol has no use for its parts.
+struct AdminRequest {
+  std::string message;
+};
 
 using Request = std::variant<Hello, Begin, Check, Enlisted, Intent, Commit, Abort, Release, Inquire,
-                             StatusRequest, ListRequest>;
+                             AdminRequest>;
 
 struct Welcome {
   LogId log = 0;
@@ -69,6 +71,7 @@ struct Welcome {
   Time now;
   std::vector<ResourceInfo> resources;
   bool overlap = true;
+  std::uint32_t epoch = 0;
 };
 
 struct Checked {

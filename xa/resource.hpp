@@ -64,7 +64,7 @@ struct Identity {
 };
 
 struct PreparedBranch {
-  std::string name;            // as the database's own SQL would spell it
+  std::string name;            // printable; spelled as an SQL literal where it has to be
   std::optional<BranchId> id;  // if some tmd named it
 };
 
@@ -103,6 +103,9 @@ class Resource {
 
   // Commits or rolls back a prepared branch. Returns why not, or nothing, which is no proof.
   virtual std::string finish(const BranchId& branch, Resolution resolution) = 0;
+
+  // The same for any branch that prepared() lists under this name, whoever made it.
+  virtual std::string finish_by_name(const std::string& name, Resolution resolution) = 0;
 
   // The rest needs tmd's tables.
 

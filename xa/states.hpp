@@ -1,6 +1,7 @@
 // xa/states.hpp: what is known about a transaction and its branches.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,8 +42,9 @@ struct Branch {
   bool writes = true;
   bool witnessed = false;  // it inserts a witness row
   BranchState state = BranchState::Open;
-  std::string note;   // why it is not done, for people
-  bool last = false;  // it never prepares, and its own commit decides
+  std::string note;                  // why it is not done, for people
+  bool last = false;                 // it never prepares, and its own commit decides
+  std::optional<Resolution> forced;  // by an operator, whatever is decided
 
   // Nothing more will happen to it in its database.
   bool settled() const {

@@ -75,8 +75,7 @@ void fill(wire::Request& out, const Abort& abort) {
 
 void fill(wire::Request& out, Intent) { out.mutable_intent(); }
 void fill(wire::Request& out, Commit) { out.mutable_commit(); }
-void fill(wire::Request& out, StatusRequest) { out.mutable_status(); }
-void fill(wire::Request& out, ListRequest) { out.mutable_list(); }
+void fill(wire::Request& out, const AdminRequest& admin) { out.ParseFromString(admin.message); }
 
 void fill(wire::Response& out, const Welcome& welcome) {
   wire::Welcome& message = *out.mutable_welcome();
@@ -92,6 +91,7 @@ void fill(wire::Response& out, const Welcome& welcome) {
     resource.set_last_resource(!info.prepares);
   }
   message.set_overlap(welcome.overlap);
+  message.set_epoch(welcome.epoch);
 }
 
 void fill(wire::Response& out, const Checked& checked) {
@@ -137,6 +137,7 @@ Welcome from_wire(const wire::Welcome& message) {
                                  resource.schema(), !resource.last_resource()});
   }
   welcome.overlap = message.overlap();
+  welcome.epoch = message.epoch();
   return welcome;
 }
 
@@ -174,9 +175,9 @@ Request decode_request(std::string_view message) {
     case wire::Request::kCommit: return Commit{};
     case wire::Request::kRelease: return from_wire(request.release());
     case wire::Request::kInquire: return Inquire{clipped(request.inquire().id())};
-    case wire::Request::kStatus: return StatusRequest{};
-    case wire::Request::kList: return ListRequest{};
-    default: throw ProtocolError("a request is empty, or of a kind that this tmd does not know");
+    case wire::Request::KIND_NOT_SET:
+      throw ProtocolError("a request is empty, or of a kind that this tmd does not know");
+    default: return AdminRequest{std::string(message)};
   }
 }
 
@@ -207,6 +208,7 @@ void to_wire(const Report& report, wire::Transaction& out) {
     message.set_state(convert(branch.state, wire::Branch::State_MAX));
     message.set_note(utf8(branch.note));
     message.set_last_resource(branch.last);
+    if (branch.forced) message.set_forced(std::string(to_string(*branch.forced)));
   }
 }
 

@@ -21,6 +21,8 @@ inline constexpr int kTablesFormat = 1;
 inline constexpr std::string_view kOtherDatabase =
     "the connection does not lead to the database that tmd knows under this name";
 
+inline constexpr std::string_view kNoLongerPrepared = "it is no longer prepared";
+
 inline std::string insert_witness(const std::string& table, const xa::BranchId& branch) {
   return "INSERT INTO " + table + " (branch) VALUES ('" + branch.str() + "')";
 }

@@ -25,6 +25,8 @@ using Version = std::array<int, 3>;
 
 constexpr int kUnknownThread = 1094;
 constexpr int kLockWaitTimeout = 1205;
+constexpr int kUnknownXid = 1397;
+constexpr int kReadOnlyBranchRemoved = 1402;
 constexpr int kLockNotAvailable = 3572;
 
 // information_schema.innodb_trx is refreshed only when nobody has read it for 100 ms.
@@ -185,6 +187,19 @@ class MysqlResource final : public adapters::SqlResource {
   std::string finish(const BranchId& branch, xa::Resolution resolution) override {
     const Result result = attempt(finish_statement(branch, resolution));
     return result.error ? xa::describe(*result.error) : "";
+  }
+
+  // A foreign branch's name is its XID as SQL, and is run only if the server itself listed it.
+  std::string finish_by_name(const std::string& name, xa::Resolution resolution) override {
+    for (const xa::PreparedBranch& branch : prepared()) {
+      if (branch.name != name) continue;
+      const Result result = attempt(branch.id ? finish_statement(*branch.id, resolution)
+                                              : finish_statement(branch.name, resolution));
+      if (!result.error || result.error->code == kReadOnlyBranchRemoved) return {};
+      return xa::describe(*result.error) +
+             (result.error->code == kUnknownXid ? "; its own connection may still have it" : "");
+    }
+    return std::string(adapters::kNoLongerPrepared);
   }
 
   // A locking read sees the row of a branch that still exists, listed or not.

@@ -190,7 +190,11 @@ std::string table_name(std::string_view schema, std::string_view table) {
 }
 
 std::string finish_statement(const xa::BranchId& branch, xa::Resolution resolution) {
-  return (resolution == xa::Resolution::Commit ? "XA COMMIT " : "XA ROLLBACK ") + xid(branch);
+  return finish_statement(xid(branch), resolution);
+}
+
+std::string finish_statement(const std::string& xid, xa::Resolution resolution) {
+  return (resolution == xa::Resolution::Commit ? "XA COMMIT " : "XA ROLLBACK ") + xid;
 }
 
 // Numbers in the 2000s and 5000s come from the client library, not from the server.

@@ -22,6 +22,7 @@ const xa::BranchSql& branch_sql();
 // Shared with the daemon's side.
 std::string table_name(std::string_view schema, std::string_view table);
 std::string finish_statement(const xa::BranchId& branch, xa::Resolution resolution);
+std::string finish_statement(const std::string& xid, xa::Resolution resolution);
 bool connection_lost(const DatabaseError& error);
 
 }  // namespace tmd::mysql

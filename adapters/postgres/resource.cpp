@@ -29,6 +29,13 @@ std::string holder_of(const BranchId& branch) {
 std::string literal(std::string_view text) { return xa::enclose(text, '\''); }
 std::string identifier(std::string_view text) { return xa::enclose(text, '"'); }
 
+std::string bytes_of(const std::string& bytea) {
+  std::size_t size = 0;
+  const std::unique_ptr<unsigned char, decltype(&PQfreemem)> bytes(
+      PQunescapeBytea(reinterpret_cast<const unsigned char*>(bytea.c_str()), &size), PQfreemem);
+  return {bytes.get(), bytes.get() + size};
+}
+
 class PostgresResource final : public adapters::SqlResource {
  public:
   explicit PostgresResource(xa::ResourceConfig config)
@@ -103,10 +110,12 @@ class PostgresResource final : public adapters::SqlResource {
   std::vector<xa::PreparedBranch> prepared() override {
     std::vector<xa::PreparedBranch> branches;
     owners_.clear();
-    for (auto& row : query("SELECT gid, owner FROM pg_prepared_xacts "
-                           "WHERE database = current_database() ORDER BY prepared")) {
-      branches.push_back({row[0], BranchId::parse(row[0])});
-      if (row[1] != user_) owners_.emplace(std::move(row[0]), std::move(row[1]));
+    for (auto& row : query("SELECT convert_to(gid, current_setting('server_encoding')), owner "
+                           "FROM pg_prepared_xacts WHERE database = current_database() "
+                           "ORDER BY prepared")) {
+      const std::string gid = bytes_of(row[0]);
+      branches.push_back({name_of_gid(gid), BranchId::parse(gid)});
+      owners_.emplace(branches.back().name, std::move(row[1]));
     }
     return branches;
   }
@@ -132,9 +141,12 @@ class PostgresResource final : public adapters::SqlResource {
   bool teardown_complete() override { return true; }
 
   std::string finish(const BranchId& branch, xa::Resolution resolution) override {
-    const auto owner = owners_.find(branch.str());
-    return as_role(owner == owners_.end() ? user_ : owner->second,
-                   finish_statement(branch, resolution));
+    return finish_listed(branch.str(), resolution);
+  }
+
+  std::string finish_by_name(const std::string& name, xa::Resolution resolution) override {
+    prepared();
+    return finish_listed(name, resolution);
   }
 
   // A commit becomes visible before it leaves the list, so the list is read first.
@@ -187,6 +199,12 @@ class PostgresResource final : public adapters::SqlResource {
 
   std::string grantee() override { return identifier(user_); }
 
+  std::string finish_listed(const std::string& name, xa::Resolution resolution) {
+    const auto owner = owners_.find(name);
+    if (owner == owners_.end()) return std::string(adapters::kNoLongerPrepared);
+    return as_role(owner->second, finish_statement(name, resolution));
+  }
+
   // Only the role that prepared a transaction may finish it; being a member is not enough.
   // Returns the error, or nothing.
   std::string as_role(const std::string& role, const std::string& sql) {
@@ -223,7 +241,7 @@ class PostgresResource final : public adapters::SqlResource {
   std::unique_ptr<PipelinedConnection> connection_;
   std::string user_;
   bool locked_ = false;
-  std::map<std::string, std::string> owners_;  // by gid, from the last listing; if not user_
+  std::map<std::string, std::string> owners_;  // by name, from the last listing
 };
 
 }  // namespace

@@ -75,10 +75,10 @@ class PostgresSql final : public xa::BranchSql {
         return guarded(branch, fmt::format("PREPARE TRANSACTION '{}'", branch.id.str()));
       case Operation::CommitOnePhase: return guarded(branch, "COMMIT");
       case Operation::CommitPrepared:
-        return {{finish_statement(branch.id, xa::Resolution::Commit)}};
+        return {{finish_statement(branch.id.str(), xa::Resolution::Commit)}};
       case Operation::Rollback: return {{"ROLLBACK"}};
       case Operation::RollbackPrepared:
-        return {{finish_statement(branch.id, xa::Resolution::Abort)}};
+        return {{finish_statement(branch.id.str(), xa::Resolution::Abort)}};
       case Operation::Abandon: break;  // the connection let go of it when it was prepared
     }
     return {};
@@ -135,9 +135,21 @@ std::int64_t lock_key(std::string_view name) {
   return static_cast<std::int64_t>(xa::stable_hash(name) >> 1);
 }
 
-std::string finish_statement(const xa::BranchId& branch, xa::Resolution resolution) {
-  return fmt::format("{} PREPARED '{}'",
-                     resolution == xa::Resolution::Commit ? "COMMIT" : "ROLLBACK", branch.str());
+std::string finish_statement(std::string_view name, xa::Resolution resolution) {
+  const std::string_view quote = name.starts_with("E'") ? "" : "'";
+  return fmt::format("{0} PREPARED {1}{2}{1}",
+                     resolution == xa::Resolution::Commit ? "COMMIT" : "ROLLBACK", quote, name);
+}
+
+std::string name_of_gid(std::string_view gid) {
+  const auto plain = [](char c) { return c > ' ' && c <= '~' && c != '\'' && c != '\\'; };
+  if (!gid.empty() && std::ranges::all_of(gid, plain)) return std::string(gid);
+  std::string literal = "E'";
+  for (const char c : gid) {
+    literal += plain(c) || c == ' ' ? std::string(1, c)
+                                    : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+  }
+  return literal += '\'';
 }
 
 // Class 08 is a connection failure, 57P a shutdown or termination, and 58 and XX can be a crash.

@@ -21,7 +21,11 @@ const xa::BranchSql& branch_sql();
 // Shared with the daemon's side.
 std::string table_name(std::string_view schema, std::string_view table);
 std::int64_t lock_key(std::string_view name);
-std::string finish_statement(const xa::BranchId& branch, xa::Resolution resolution);
+std::string finish_statement(std::string_view name, xa::Resolution resolution);
+
+// A gid as it is, if that can be read and typed; else as an E'...' literal.
+std::string name_of_gid(std::string_view gid);
+
 bool connection_lost(const DatabaseError& error);
 
 // An expression that makes commits wait for the disk, and keeps any stronger setting.

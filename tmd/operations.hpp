@@ -1,0 +1,16 @@
+// tmd/operations.hpp: brings operators' commands to the engine.
+#pragma once
+
+#include "tmd/admin.hpp"
+
+namespace tmd::wire {
+class Operation;
+}
+
+namespace tmd::daemon {
+
+// Also for a caller without the admin role, whose attempt is audited and refused.
+void operate(const AdminContext& context, const Caller& caller, const wire::Operation& request,
+             const Respond& respond);
+
+}  // namespace tmd::daemon
