@@ -32,7 +32,7 @@ target_link_libraries(tmd_xa PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt 
 tmd_library(journal journal/*.cpp)
 tmd_message_schema(journal journal/branches.proto)
 target_link_libraries(tmd_journal PUBLIC tmd::xa
-  PRIVATE fmt::fmt protobuf::libprotobuf SQLite::SQLite3)
+  PRIVATE Boost::headers fmt::fmt OpenSSL::Crypto protobuf::libprotobuf SQLite::SQLite3)
 
 # The scanner, takeover, and the engine that joins them to the protocol.
 tmd_library(recovery recovery/*.cpp)

@@ -4,6 +4,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/client-dependencies.cmake)
 
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(tomlplusplus REQUIRED)

@@ -15,9 +15,11 @@ constexpr int kApplicationId = 0x746d644c;  // "tmdL"
 // The comments are stored too, for whoever opens the file with the sqlite3 shell.
 constexpr const char* kTables = R"sql(
 CREATE TABLE log (
-  id       INTEGER NOT NULL,
-  horizon  INTEGER NOT NULL DEFAULT 0,  -- the highest begin time of any deleted decision
-  distrust TEXT NOT NULL DEFAULT ''     -- why this log is known to be incomplete
+  id           INTEGER NOT NULL,
+  horizon      INTEGER NOT NULL DEFAULT 0,  -- the highest begin time of any deleted decision
+  distrust     TEXT NOT NULL DEFAULT '',    -- why this log is known to be incomplete
+  audit_length INTEGER NOT NULL DEFAULT 0,  -- the sequence of the last audit entry
+  audit_head   TEXT NOT NULL DEFAULT ''     -- and its hash
 );
 CREATE TABLE incarnations (
   number   INTEGER PRIMARY KEY,
@@ -28,6 +30,20 @@ CREATE TABLE databases (
   resource TEXT PRIMARY KEY,
   identity TEXT NOT NULL
 ) WITHOUT ROWID;
+CREATE TABLE drains (
+  resource TEXT PRIMARY KEY,
+  draining INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE audit (
+  sequence INTEGER PRIMARY KEY,
+  time     INTEGER NOT NULL,  -- milliseconds since 1970
+  actor    TEXT NOT NULL,
+  action   TEXT NOT NULL,
+  subject  TEXT NOT NULL,
+  reason   TEXT NOT NULL,
+  result   TEXT NOT NULL,
+  hash     TEXT NOT NULL      -- SHA-256 of this entry and of the hash before it
+);
 CREATE TABLE decisions (
   id         TEXT PRIMARY KEY,
   resolution TEXT NOT NULL,     -- 'commit', 'abort' or 'intent'

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "journal/audit_table.hpp"
 #include "journal/branches.hpp"
 #include "journal/log_file.hpp"
 
@@ -45,6 +46,9 @@ xa::LogState SqliteLog::start() {
                 });
   database_.run("SELECT resource, identity FROM databases", {},
                 [&](const Row& row) { state.databases[row.bytes(0)] = row.bytes(1); });
+  database_.run("SELECT resource, draining FROM drains", {},
+                [&](const Row& row) { state.draining[row.bytes(0)] = row.integer(1) != 0; });
+  state.audit_length = audit_length(database_);
   database_.run(
       "SELECT * FROM decisions INDEXED BY decisions_by_age"
       " WHERE max(begun, finished) IS NULL ORDER BY id",
@@ -65,6 +69,11 @@ void SqliteLog::write(const xa::LogBatch& batch) {
           {static_cast<std::int64_t>(*batch.position)});
     }
     if (batch.distrust) database_.run("UPDATE log SET distrust = ?", {*batch.distrust});
+    if (batch.horizon) raise_horizon(to_stored(*batch.horizon));
+    for (const auto& [resource, draining] : batch.draining) {
+      database_.run("REPLACE INTO drains VALUES (?, ?)", {resource, std::int64_t{draining}});
+    }
+    append_audit(database_, batch.audit);
   });
 }
 
@@ -79,8 +88,8 @@ xa::Lookup SqliteLog::find(std::span<const xa::TxId> ids) {
   return lookup;
 }
 
-xa::AuditPage SqliteLog::audit_page(std::uint64_t /*after*/, std::size_t /*limit*/) {
-  throw xa::LogError("this log keeps no audit trail");
+xa::AuditPage SqliteLog::audit_page(std::uint64_t after, std::size_t limit) {
+  return read_audit(database_, after, limit);
 }
 
 bool SqliteLog::prune(xa::Time cutoff) {
@@ -94,7 +103,7 @@ bool SqliteLog::prune(xa::Time cutoff) {
           latest = std::max(latest, row.integer(0));
           ++deleted;
         });
-    database_.run("UPDATE log SET horizon = ?1 WHERE horizon < ?1", {latest});
+    raise_horizon(latest);
   });
   return deleted == kPruneBatch;
 }
@@ -130,5 +139,9 @@ xa::Decision SqliteLog::load(const Row& row) const {
 }
 
 xa::Time SqliteLog::horizon() { return to_time(database_.integer("SELECT horizon FROM log")); }
+
+void SqliteLog::raise_horizon(std::int64_t begun) {
+  database_.run("UPDATE log SET horizon = ?1 WHERE horizon < ?1", {begun});
+}
 
 }  // namespace tmd::journal

@@ -34,6 +34,7 @@ class SqliteLog : public xa::Log {
   void store(const xa::Decision& decision);
   xa::Decision load(const Row& row) const;
   xa::Time horizon();
+  void raise_horizon(std::int64_t begun);
 
   DataDirectory directory_;
   Sqlite database_;

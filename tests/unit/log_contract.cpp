@@ -28,7 +28,23 @@ xa::Decision transfer(xa::LogId log, std::int64_t begun, std::optional<std::int6
           .finished = finished ? std::optional(at_ms(*finished)) : std::nullopt};
 }
 
+xa::AuditEntry audit_entry(std::uint64_t sequence) {
+  return {.sequence = sequence,
+          .time = xa::Time(std::chrono::seconds(sequence)),
+          .actor = "dba",
+          .action = "abort",
+          .subject = "t" + std::to_string(sequence),
+          .reason = "ticket 7",
+          .result = "accepted"};
+}
+
 namespace {
+
+std::vector<xa::AuditEntry> entries_of(const xa::AuditPage& page) {
+  std::vector<xa::AuditEntry> entries;
+  for (const xa::AuditPage::Link& link : page.links) entries.push_back(link.entry);
+  return entries;
+}
 
 TEST_P(LogContract, StartsEmpty) {
   ASSERT_EQ(first_.lineage.size(), 1U);
@@ -38,6 +54,8 @@ TEST_P(LogContract, StartsEmpty) {
   EXPECT_THAT(first_.databases, IsEmpty());
   EXPECT_THAT(first_.distrust, IsEmpty());
   EXPECT_THAT(first_.unfinished, IsEmpty());
+  EXPECT_THAT(first_.draining, IsEmpty());
+  EXPECT_EQ(first_.audit_length, 0U);
 }
 
 TEST_P(LogContract, KeepsItsOwnRandomId) {
@@ -84,6 +102,40 @@ TEST_P(LogContract, KeepsAnyBytesAsText) {
   EXPECT_EQ(state.distrust, bytes);
 }
 
+TEST_P(LogContract, KeepsAnEmptyIdentityAndTheEndOfDistrust) {
+  log_->write({.databases = {{"orders", "old"}}, .distrust = "stale"});
+  log_->write({.databases = {{"orders", ""}}, .distrust = ""});
+
+  const xa::LogState state = restart();
+  EXPECT_THAT(state.databases, ElementsAre(testing::Pair("orders", "")));
+  EXPECT_EQ(state.distrust, "");
+}
+
+TEST_P(LogContract, ReadsTheAuditTrailInPagesThatAllGiveItsHead) {
+  log_->write({.audit = {audit_entry(1), audit_entry(2), audit_entry(3)}});
+
+  const xa::AuditPage middle = log_->audit_page(1, 1);
+  const xa::AuditPage last = log_->audit_page(2, SIZE_MAX);
+  EXPECT_THAT(entries_of(middle), ElementsAre(audit_entry(2)));
+  ASSERT_THAT(entries_of(last), ElementsAre(audit_entry(3)));
+  EXPECT_EQ(middle.length, 3U);
+  EXPECT_EQ(middle.head, last.links[0].hash);
+  EXPECT_THAT(log_->audit_page(UINT64_MAX, 1).links, IsEmpty());
+}
+
+TEST_P(LogContract, SkipsAuditEntriesThatItHas) {
+  const xa::LogBatch batch{.audit = {audit_entry(1), audit_entry(2)}};
+  log_->write(batch);
+  const std::string head = log_->audit_page(0, 0).head;
+  log_->write(batch);
+  EXPECT_EQ(log_->audit_page(0, 0).head, head);
+
+  log_->write({.audit = {audit_entry(2), audit_entry(3)}});
+  EXPECT_EQ(restart().audit_length, 3U);
+  EXPECT_THAT(entries_of(log_->audit_page(0, 9)),
+              ElementsAre(audit_entry(1), audit_entry(2), audit_entry(3)));
+}
+
 TEST_P(LogContract, PrunesOnlyWhatBeganAndFinishedBeforeTheCutoff) {
   const std::vector kept{transfer(first_.id, 1), transfer(first_.id, 2, 100),
                          transfer(first_.id, 100, 50)};
@@ -120,11 +172,12 @@ constexpr int kTimes = 16;
 int below(int limit) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, limit)); }
 std::string any_text() { return *rc::gen::arbitrary<std::string>(); }
 
-xa::LogBatch any_batch(xa::LogId log) {
+xa::LogBatch any_batch(xa::LogId log, std::uint64_t audit_length) {
   xa::LogBatch batch;
   for (int i = below(4); i > 0; --i) {
     xa::Decision& decision = batch.decisions.emplace_back(transfer(log, below(kTimes)));
     if (below(2) == 0) decision.resolution = xa::Resolution::Abort;
+    decision.intent = !decision.commits() && below(2) == 0;
     if (below(2) == 0) decision.finished = at_ms(below(kTimes));
     decision.reason = any_text();
     decision.branches.resize(below(4));
@@ -134,21 +187,32 @@ xa::LogBatch any_batch(xa::LogId log) {
       branch.witnessed = below(2) == 0;
       branch.state = xa::BranchState(below(static_cast<int>(xa::BranchState::Damaged) + 1));
       branch.note = any_text();
+      branch.last = below(2) == 0;
+      if (below(2) == 0) branch.forced = xa::Resolution(below(2));
     }
   }
   if (below(3) == 0) batch.databases[below(2) == 0 ? "orders" : "stock"] = any_text();
   if (below(3) == 0) batch.distrust = any_text();
+  if (below(5) == 0) batch.horizon = at_ms(below(kTimes));
+  if (below(3) == 0) batch.draining[below(2) == 0 ? "orders" : "stock"] = below(2) == 0;
+  for (int i = below(3); i > 0; --i) {
+    batch.audit.emplace_back(audit_entry(++audit_length)).reason = any_text();
+  }
   return batch;
 }
 
 struct MapLog {
   std::map<xa::TxId, xa::Decision> decisions;
   xa::LogState state;
+  std::vector<xa::AuditEntry> audit;
 
   void write(const xa::LogBatch& batch) {
     for (const xa::Decision& decision : batch.decisions) decisions[decision.id] = decision;
     for (const auto& [resource, identity] : batch.databases) state.databases[resource] = identity;
     state.distrust = batch.distrust.value_or(state.distrust);
+    state.horizon = std::max(state.horizon, batch.horizon.value_or(xa::Time()));
+    for (const auto& [resource, draining] : batch.draining) state.draining[resource] = draining;
+    audit.insert(audit.end(), batch.audit.begin(), batch.audit.end());
   }
 
   void prune(xa::Time cutoff) {
@@ -169,6 +233,8 @@ struct MapLog {
     RC_ASSERT(loaded.databases == state.databases);
     RC_ASSERT(loaded.distrust == state.distrust);
     RC_ASSERT(loaded.horizon == state.horizon);
+    RC_ASSERT(loaded.draining == state.draining);
+    RC_ASSERT(loaded.audit_length == audit.size());
   }
 
   void check_find(xa::Log& log, const xa::TxId& id) const {
@@ -188,7 +254,7 @@ TEST_P(LogContract, BehavesLikeAMap) {
     for (int step = below(20); step > 0; --step) {
       const int choice = below(10);
       if (choice < 7) {
-        const xa::LogBatch batch = any_batch(id);
+        const xa::LogBatch batch = any_batch(id, model.audit.size());
         log_->write(batch);
         model.write(batch);
       } else if (choice < 9) {
@@ -202,6 +268,7 @@ TEST_P(LogContract, BehavesLikeAMap) {
       for (int begun = 0; begun < kTimes; ++begun) model.check_find(*log_, transfer(id, begun).id);
     }
     model.check_start(restart());
+    RC_ASSERT(entries_of(log_->audit_page(0, SIZE_MAX)) == model.audit);
   }));
 }
 

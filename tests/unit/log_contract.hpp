@@ -36,4 +36,7 @@ inline xa::Time at_ms(std::int64_t milliseconds) { return xa::Time(xa::Duration(
 // A commit on two databases.
 xa::Decision transfer(xa::LogId log, std::int64_t begun, std::optional<std::int64_t> finished = {});
 
+// An operator's abort, at as many seconds as its sequence.
+xa::AuditEntry audit_entry(std::uint64_t sequence);
+
 }  // namespace tmd::test

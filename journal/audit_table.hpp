@@ -1,0 +1,25 @@
+// journal/audit_table.hpp: the audit trail in the log's file.
+//
+// Invariant: an entry is never changed or deleted, and the head moves in the transaction that adds
+// an entry. So entries that someone cuts off the end are missed, and stay missed as the trail
+// grows.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "journal/sqlite.hpp"
+#include "xa/audit.hpp"
+
+namespace tmd::journal {
+
+// The sequence that the next entry follows.
+std::uint64_t audit_length(Sqlite& database);
+
+// Needs a transaction around it. Skips the entries that the trail has already.
+void append_audit(Sqlite& database, std::span<const xa::AuditEntry> entries);
+
+// Reads the entries and the head at one moment, also while another process writes.
+xa::AuditPage read_audit(Sqlite& database, std::uint64_t after, std::size_t limit);
+
+}  // namespace tmd::journal
