@@ -1,0 +1,77 @@
+/* tests/model/protocol.pml: one transaction on two databases, on one of the paths that prepare.
+ *
+ * Spin tries every order of the steps in the included files, with up to two crashes of the daemon,
+ * one of a database, and a client that may stop, or lose any connection, at any point. The Referee
+ * checks the promises. The one-phase path, the horizon and damage from outside are left to
+ * tests/simulation/.
+ *
+ *   spin -DPATH=Classic -run -E protocol.pml                  every rule is in force: no error
+ *   spin -DPATH=Classic -DWITHOUT=scan -run -E protocol.pml   one is taken out: an error
+ *   spin -DPATH=Classic -DWITHOUT=scan -t -p protocol.pml     the steps that lead to it
+ */
+
+#include "rules.pml"
+
+mtype = { Classic, Overlapped, LastResource };
+mtype path = PATH;
+
+/* Records in the log. The first three also name statements, and what was decided. */
+mtype = { Nothing, Commit, Abort, Intent, CommitFinished, AbortFinished };
+
+/* What anyone has said of the transaction. The client may hear it at any later time, or never. */
+bool said_committed, said_rolled_back, said_mixed;
+bool last_resource_granted;
+
+inline say(outcome) {
+  if
+  :: outcome == Commit -> said_committed = true
+  :: outcome == Abort -> said_rolled_back = true
+  fi
+}
+
+/* From the client to the daemon. The daemon may never read them. */
+mtype = { Begin, Ask, Veto, ReleaseCommitted, ReleaseRolledBack };
+chan session = [5] of { mtype };
+bool session_open = true;
+
+#include "databases.pml"
+#include "client.pml"
+#include "daemon.pml"
+
+#define SOME(fate) (branch[0] == fate || branch[1] == fate)
+#define SPLIT (SOME(Committed) && SOME(RolledBack))
+#define FALSE_ANSWER (said_mixed || (said_committed && SOME(RolledBack)) || \
+                      (said_rolled_back && SOME(Committed)))
+
+/* A plain abort does not wait for its record. If a false OK hides the branch and the daemon dies
+ * before that record is durable, nothing shows the branch until MariaDB restarts. */
+#define HIDDEN_UNRECORDED (branch[MARIADB] == Hidden && log == Nothing)
+#define ALL_FINISHED (ENDED(POSTGRES) && (ENDED(MARIADB) || HIDDEN_UNRECORDED) && \
+                      !witness[0] && !witness[1] && phase == NotLive)
+
+proctype Referee() {
+  if
+  :: atomic { SPLIT -> assert(!SPLIT) }
+  :: atomic { FALSE_ANSWER -> assert(!FALSE_ANSWER) }
+  :: atomic { timeout -> assert(ALL_FINISHED) }  /* nothing else can move */
+  fi
+}
+
+proctype Faults() {
+  byte daemon_crashes = DAEMON_CRASHES;
+  byte database_crashes = DATABASE_CRASHES;
+  do
+  :: d_step { daemon_crashes > 0 -> daemon_crashes--; restart_daemon() }
+  :: d_step { database_crashes > 0 -> database_crashes--; restart_mariadb() }
+  :: client_alive = false
+  :: atomic { daemon_crashes = 0; database_crashes = 0; break }
+  od
+}
+
+init {
+  atomic {
+    run Referee(); run Faults(); run Client();
+    run Database(POSTGRES); run Database(MARIADB);
+    run Arbiter(); run Disk(); run Scanner(); run Settler(POSTGRES); run Settler(MARIADB)
+  }
+}
