@@ -6,8 +6,8 @@ namespace tmd::simulation {
 namespace {
 
 // In the order of xa::Request.
-constexpr std::array kRequests{"Hello", "Begin",   "Check",   "Enlisted", "Intent", "Commit",
-                               "Abort", "Release", "Inquire", "Status",   "List"};
+constexpr std::array kRequests{"Hello",  "Begin", "Check",   "Enlisted", "Intent",
+                               "Commit", "Abort", "Release", "Inquire",  "Admin"};
 
 }  // namespace
 
@@ -123,7 +123,7 @@ void Daemon::receive(Session& session, const xa::Request& request) {
                          session.id = welcome.session;
                          respond(session, welcome);
                        },
-                       [](xa::StatusRequest) {}, [](xa::ListRequest) {},
+                       [](const xa::AdminRequest&) {},
                        [&](const auto& message) { engine_->handle(session.id, message, now()); }},
              request);
   stir();

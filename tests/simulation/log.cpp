@@ -65,6 +65,10 @@ bool Log::prune(Time cutoff) {
   return true;
 }
 
+xa::AuditPage Log::audit_page(std::uint64_t /*after*/, std::size_t /*limit*/) {
+  throw Violation("the audit trail is read, and no operator asked for it");
+}
+
 void Log::lose_cache() {
   if (!unsynced_) return;
   if (stage_.chance(50)) {
@@ -84,6 +88,7 @@ void Log::store(const xa::LogBatch& batch) {
     disk.state.databases[resource] = identity;
   }
   if (batch.position) disk.state.lineage.back().position = *batch.position;
+  if (batch.horizon) disk.state.horizon = std::max(disk.state.horizon, *batch.horizon);
   if (batch.distrust) disk.state.distrust = *batch.distrust;
 }
 

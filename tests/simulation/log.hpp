@@ -25,6 +25,7 @@ class Log final : public xa::Log {
   void write(const xa::LogBatch& batch) override;
   xa::Lookup find(std::span<const xa::TxId> ids) override;
   bool prune(Time cutoff) override;
+  xa::AuditPage audit_page(std::uint64_t after, std::size_t limit) override;
 
   // The daemon has died.
   void lose_cache();

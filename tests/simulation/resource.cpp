@@ -111,6 +111,10 @@ std::string Resource::finish(const BranchId& branch, xa::Resolution resolution) 
   return ok ? "" : "unknown XID";
 }
 
+std::string Resource::finish_by_name(const std::string& name, xa::Resolution /*resolution*/) {
+  throw Violation("not its own: the daemon goes for {}, and no operator asked it to", name);
+}
+
 std::string Resource::check_tables(bool /*create*/) {
   reach_tables();
   return {};

@@ -22,6 +22,7 @@ class Resource final : public xa::Resource {
   std::string evict(const xa::BranchId& branch) override;
   bool teardown_complete() override;
   std::string finish(const xa::BranchId& branch, xa::Resolution resolution) override;
+  std::string finish_by_name(const std::string& name, xa::Resolution resolution) override;
   std::string check_tables(bool create) override;
   std::optional<xa::Identity> identity(xa::LogId log) override;
   void set_identity(xa::LogId log, const xa::Identity& identity) override;
