@@ -1,0 +1,189 @@
+// Runs tests/protocol/daemon/ against xa::Coordinator. Each story has one client and one
+// transaction.
+#include <fmt/core.h>
+
+#include <map>
+#include <memory>
+
+#include "tests/protocol/transcript.hpp"
+#include "xa/coordinator.hpp"
+
+namespace tmd::test {
+namespace {
+
+using namespace xa;
+
+std::string branch_states(const std::vector<Branch>& branches) {
+  std::string text;
+  for (const Branch& branch : branches) {
+    text += fmt::format(" {}={}", branch.resource, to_string(branch.state));
+  }
+  return text;
+}
+
+std::string summary(const Report& report) {
+  return fmt::format("{}{}{}", to_string(report.outcome), branch_states(report.branches),
+                     report.reason.empty() ? "" : " (" + report.reason + ')');
+}
+
+class DaemonStory final : Actions {
+ public:
+  DaemonStory() { start(); }
+
+  std::string operator()(const Words& words) {
+    try {
+      if (!from_client(words) && !from_log(words) && !from_databases(words)) from_people(words);
+    } catch (const ProtocolError& error) {
+      print("protocol error: {}", error.what());
+    }
+    return std::exchange(output_, "");
+  }
+
+ private:
+  template <class... Values>
+  void print(fmt::format_string<Values...> format, Values&&... values) {
+    output_ += fmt::format(format, std::forward<Values>(values)...) + '\n';
+  }
+
+  void start() {
+    coordinator_ = std::make_unique<Coordinator>(static_cast<Actions&>(*this), id_.log,
+                                                 ++incarnation_, now_, story_resources(), true);
+    coordinator_->open_session("app", now_);
+    if (durable_ && !durable_->finished) coordinator_->adopt(*durable_, {}, now_);
+  }
+
+  bool from_client(const Words& words) {
+    const std::string& verb = words[0];
+    if (verb == "begin") {
+      coordinator_->begin(id_.session, {id_.sequence, id_.begun, Duration{5000}}, now_);
+    } else if (verb == "enlist") {
+      coordinator_->enlisted(id_.session, {words.at(1), words.size() > 2}, now_);
+    } else if (verb == "intent") {
+      coordinator_->intent(id_.session, now_);
+    } else if (verb == "ask-commit") {
+      coordinator_->commit(id_.session, now_);
+    } else if (verb == "ask-abort") {
+      coordinator_->abort(id_.session, {"a branch was lost"}, now_);
+    } else if (verb == "release") {
+      Release release{outcome_named(words.at(1))};
+      if (words.size() > 2) release.unfinished.push_back(branch(words.at(3)).number);
+      coordinator_->release(id_.session, release, now_);
+    } else if (verb == "disconnect") {
+      coordinator_->close_session(id_.session, now_);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool from_log(const Words& words) {
+    if (words[0] == "log-durable") {
+      coordinator_->log_mended();
+      for (const Decision& decision : std::exchange(unsynced_, {})) {
+        durable_ = decision;
+        coordinator_->recorded(id_, now_);
+      }
+    } else if (words[0] == "log-fails") {
+      coordinator_->log_failed("disk full");
+    } else if (words[0] == "crash-and-restart") {
+      unsynced_.clear();
+      now_ += Duration{1};
+      start();
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool from_databases(const Words& words) {
+    static const std::map<std::string, Finding> findings{{"committed", Finding::Committed},
+                                                         {"rolled-back", Finding::RolledBack},
+                                                         {"vanished", Finding::Vanished},
+                                                         {"prepared", Finding::Prepared}};
+    if (words[0] == "finding") {
+      coordinator_->settled(branch(words.at(1)), findings.at(words.at(2)), now_);
+    } else if (words[0] == "scan") {
+      const Coordinator::Claim claim = coordinator_->found(branch(words.at(1)), now_);
+      if (claim == Coordinator::Claim::Dormant) print("look it up in the log");
+      if (claim == Coordinator::Claim::Uncovered) print("leave it alone");
+    } else if (words[0] == "refuse") {
+      coordinator_->object(words.at(1), "fsync is off");
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void from_people(const Words& words) {
+    if (words[0] == "wait") {
+      coordinator_->wake(now_ += Duration{std::stoi(words.at(1))});
+    } else if (words[0] == "inquire") {
+      const std::optional<Report> report = coordinator_->report(id_);
+      print("{}", report ? summary(*report) : "not live");
+    } else if (words[0] == "operator") {
+      Intervention intervention{.signature = "ticket 7"};
+      if (words.at(1) != "forget") {
+        intervention.resolution = words[1] == "commit" ? Resolution::Commit : Resolution::Abort;
+      }
+      if (words.size() > 2) intervention.branch = branch(words[2]).number;
+      const Ruling ruling = coordinator_->rule(id_, intervention).value();
+      if (!ruling.refusal.empty()) return print("refused: {}", ruling.refusal);
+      print("{}", ruling.needs_force ? "needs force" : "allowed");
+      coordinator_->intervene(id_, intervention, now_);
+    } else {
+      FAIL() << "unknown input " << words[0];
+    }
+  }
+
+  // Every story enlists "stock" second, if at all.
+  BranchId branch(const std::string& resource) const {
+    return {id_, static_cast<BranchNumber>(resource == "stock"), resource};
+  }
+
+  void answer(SessionId /*session*/, const Response& response) override {
+    const auto* report = std::get_if<Report>(&response);
+    print("answer {}", report ? summary(*report) : "granted");
+  }
+
+  void record(const Decision& decision, Haste haste) override {
+    unsynced_.push_back(decision);
+    print("log {} {}{}{}", haste == Haste::Now ? "now" : "soon",
+          decision.intent ? "intent" : to_string(decision.resolution),
+          decision.damaged() ? " damaged" : "", decision.finished ? " finished" : "");
+  }
+
+  void settle(const Order& order) override {
+    print("order {} {}{}{}", order.resolution ? to_string(*order.resolution) : "observe",
+          order.branch.resource, order.due > now_ ? " later" : "",
+          order.evict_at > now_ ? ", sparing its connection" : "");
+  }
+
+  void prune_witness(const BranchId& id) override { print("prune witness {}", id.resource); }
+
+  void damaged(const Decision& /*decision*/, const Branch& branch, Time /*now*/) override {
+    print("damage on {}: {}", branch.resource, branch.note);
+  }
+
+  void say(Severity /*severity*/, const std::string& /*text*/) override {}
+
+  Time now_{Duration{1'000'000}};
+  TxId id_{.log = 1, .begun = now_, .incarnation = 1, .session = 1, .sequence = 1};
+  std::uint32_t incarnation_ = 0;
+  std::unique_ptr<Coordinator> coordinator_;
+  std::vector<Decision> unsynced_;
+  std::optional<Decision> durable_;
+  std::string output_;
+};
+
+class DaemonTranscript : public testing::TestWithParam<std::string> {};
+
+TEST_P(DaemonTranscript, Holds) {
+  DaemonStory story;
+  check_transcript(GetParam(), std::ref(story));
+}
+
+INSTANTIATE_TEST_SUITE_P(, DaemonTranscript, testing::ValuesIn(transcripts_in("daemon")),
+                         transcript_name);
+
+}  // namespace
+}  // namespace tmd::test
