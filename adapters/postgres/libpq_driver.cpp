@@ -20,7 +20,7 @@ DatabaseError error_of(const PGresult* result) {
   const char* sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
   if (!sqlstate) return {.message = trimmed(PQresultErrorMessage(result))};
   DatabaseError error{.sqlstate = sqlstate};
-  for (const int field : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
+  for (const char field : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
     const char* text = PQresultErrorField(result, field);
     if (!text) continue;
     if (!error.message.empty()) error.message += error.message.ends_with('.') ? " " : ". ";
