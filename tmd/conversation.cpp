@@ -25,13 +25,15 @@ bool Conversation::hear(std::string_view bytes, const Deliver& deliver) {
       dispatch(xa::decode_request(*frame), deliver);
     }
   } catch (const xa::ProtocolError& error) {
-    log(xa::Severity::Warning,
-        fmt::format("closing the connection of {}: {}", peer_, error.what()));
-    say(xa::Failure{error.what()});
+    refuse(error.what());
     return false;
   }
   input_.erase(0, input_.size() - rest.size());
   return true;
+}
+
+void Conversation::hear_end() {
+  if (!input_.empty()) refuse("the connection ended in the middle of a frame");
 }
 
 void Conversation::say(const xa::Response& response) {
@@ -73,6 +75,11 @@ void Conversation::greet(const xa::Hello& hello) {
   const xa::Welcome welcome = engine_.open_session(peer_, clock_.now());
   session_ = welcome.session;
   say(welcome);
+}
+
+void Conversation::refuse(const std::string& complaint) {
+  log(xa::Severity::Warning, fmt::format("closing the connection of {}: {}", peer_, complaint));
+  say(xa::Failure{complaint});
 }
 
 // One question at a time keeps the answers in order, and bounds what a client can make us queue.

@@ -24,6 +24,9 @@ class Conversation {
   // output there is, and then end().
   bool hear(std::string_view bytes, const Deliver& deliver);
 
+  // The client will send no more. Send what output there is, and then end().
+  void hear_end();
+
   void say(const xa::Response& response);
   void answer(const std::string& encoded);
   std::string& output() { return output_; }
@@ -36,6 +39,7 @@ class Conversation {
  private:
   void dispatch(const xa::Request& request, const Deliver& deliver);
   void greet(const xa::Hello& hello);
+  void refuse(const std::string& complaint);
   void expect_answer();
 
   recovery::Engine& engine_;

@@ -58,6 +58,7 @@ class Server::Peer : public std::enable_shared_from_this<Peer> {
       }
     };
     const bool goes_on = !error && conversation_.hear({buffer_.data(), size}, deliver);
+    if (error) conversation_.hear_end();
     if (!greeted && conversation_.session()) server_.sessions_[*conversation_.session()] = this;
     flush();
     if (goes_on) {
