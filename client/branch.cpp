@@ -50,6 +50,10 @@ xa::Started Branch::start(Deadline deadline) {
 
 void Branch::launch(xa::Operation operation, bool in_background) {
   operation_ = operation;
+  // PostgreSQL ends a transaction whose PREPARE or COMMIT fails, and warns of a ROLLBACK after it.
+  needless_ = operation == xa::Operation::Rollback &&
+              connection_->dialect() == Dialect::PostgreSQL && connection_->state() == State::Idle;
+  if (needless_) return;
   earlier_error_ = connection_->last_error();
   xa::Script script = sql_->script(operation, spec_);
   const bool pipelined = pipeline_ && !script.statements.empty();
@@ -57,6 +61,7 @@ void Branch::launch(xa::Operation operation, bool in_background) {
 }
 
 xa::Reply Branch::collect(Deadline deadline) {
+  if (needless_) return {Status::Done};
   xa::Reply reply = sql_->read(operation_, results(deadline), earlier_error_);
   const bool more_follows =
       operation_ == xa::Operation::Prepare ||

@@ -43,6 +43,7 @@ class Branch {
   PipelinedConnection* pipeline_;
   const xa::BranchSql* sql_;
   xa::Operation operation_ = xa::Operation::Rollback;
+  bool needless_ = false;  // the operation has nothing left to do
   std::optional<DatabaseError> earlier_error_;
   std::future<std::vector<Result>> running_;  // unless the statements are in the pipeline
 };
