@@ -12,13 +12,14 @@
 namespace tmd {
 namespace {
 
-std::string trimmed(std::string_view text) {
-  return std::string(text.substr(0, text.find_last_not_of(" \n") + 1));
+// libpq's own messages go on with guesses about the cause.
+std::string first_line(std::string_view text) {
+  return std::string(text.substr(0, text.find('\n')));
 }
 
 DatabaseError error_of(const PGresult* result) {
   const char* sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-  if (!sqlstate) return {.message = trimmed(PQresultErrorMessage(result))};
+  if (!sqlstate) return {.message = first_line(PQresultErrorMessage(result))};
   DatabaseError error{.sqlstate = sqlstate};
   for (const char field : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
     const char* text = PQresultErrorField(result, field);
@@ -124,7 +125,7 @@ class LibpqConnection final : public PipelinedConnection {
   }
 
   static Result failure(std::string_view message) {
-    return {.error = DatabaseError{.message = trimmed(message)}};
+    return {.error = DatabaseError{.message = first_line(message)}};
   }
 
   bool await_result(Deadline deadline) {
