@@ -50,7 +50,7 @@ void Scanner::scanned(const std::string& resource, std::vector<xa::PreparedBranc
     return entry.second.branches.empty() || (entry.second.provisional && !log_is_suspect());
   });
 
-  std::vector<TxId> new_cases;
+  std::vector<TxId> new_cases = std::exchange(unread_, {});
   for (const BranchId& branch : ours) {
     if (claim(branch, new_cases, now) == Claim::Uncovered) {
       strangers.push_back({resource, branch.str(), kUncovered});
@@ -155,7 +155,9 @@ void Scanner::look_up(const std::vector<TxId>& ids) {
     const std::vector<TxId> batch(std::exchange(first, last), last);
     log_.find(batch, [this, batch](const std::optional<xa::Lookup>& lookup, Time now) {
       if (lookup) return looked_up(batch, *lookup, now);
-      for (const TxId& id : batch) cases_.erase(id);  // the next scan tries again
+      // The cases stay open until the next scan tries again, so that no sweep takes their
+      // witnesses.
+      unread_.insert(unread_.end(), batch.begin(), batch.end());
     });
   }
 }

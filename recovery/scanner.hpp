@@ -75,6 +75,7 @@ class Scanner {
   const Sites& sites_;
   WitnessSearch& search_;
   std::map<TxId, Case> cases_;
+  std::vector<TxId> unread_;  // cases for which the log could not be read
   std::map<std::string, std::vector<Unclaimed>> strangers_;  // by resource, from its last scan
 };
 
