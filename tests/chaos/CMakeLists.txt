@@ -1,0 +1,20 @@
+# The chaos run, and the clerk and the audit that it shares with the crash matrix.
+
+tmd_library(test_audit audit.cpp clerk.cpp testimony.cpp)
+tmd_test_code(tmd_test_audit)
+target_link_libraries(tmd_test_audit PUBLIC tmd::test_support)
+target_link_libraries(test_crash PRIVATE tmd::test_audit)
+
+tmd_test_program(audit audit_test.cpp)
+target_link_libraries(test_audit PRIVATE tmd::test_audit tmd::test_fixtures)
+add_dependencies(test_audit tmd tmctl)
+
+tmd_program(chaos customer.cpp main.cpp storm.cpp town.cpp)
+tmd_test_code(chaos)
+target_link_libraries(chaos PRIVATE tmd::test_audit CLI11::CLI11)
+add_dependencies(chaos tmd tmctl)
+
+add_test(NAME audit.debian COMMAND test_audit)
+add_test(NAME chaos.debian COMMAND chaos --seconds 60 --seed 1)
+set_tests_properties(audit.debian chaos.debian PROPERTIES ENVIRONMENT TMD_TEST_SERVERS=debian
+  LABELS debian TIMEOUT 1200)

@@ -1,0 +1,130 @@
+// tests/chaos/main.cpp: the chaos run. Clients make transfers on every commit path while everything
+// around them fails. Then every answer that they got is held against both ledgers.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <atomic>
+#include <csignal>
+#include <iostream>
+
+#include "tests/chaos/customer.hpp"
+#include "tests/chaos/storm.hpp"
+
+namespace tmd::test {
+namespace {
+
+constexpr std::size_t kFindingsShown = 50;
+
+std::atomic<bool> interrupted = false;
+
+struct Tally {
+  int committed = 0;
+  int rolled_back = 0;
+  int unknown = 0;
+  int unanswered = 0;
+  int mixed = 0;
+  std::size_t inquiries = 0;
+
+  void add(const History& history) {
+    inquiries += history.inquiries.size();
+    ++(history.answers.empty()                         ? unanswered
+       : history.answers.back() == Outcome::Committed  ? committed
+       : history.answers.back() == Outcome::RolledBack ? rolled_back
+       : history.answers.back() == Outcome::Unknown    ? unknown
+                                                       : mixed);
+  }
+
+  void print(std::string_view path) const {
+    fmt::print("| {} | {} | {} | {} | {} | {} | {} |\n", path, committed, rolled_back, unknown,
+               mixed, unanswered, inquiries);
+  }
+};
+
+void print_faults(const FaultCounts& faults) {
+  fmt::print("\n| Fault | Count |\n|---|--:|\n");
+  int total = 0;
+  for (const auto& [kind, count] : faults) {
+    fmt::print("| {} | {} |\n", kind, count);
+    total += count;
+  }
+  fmt::print("| all | {} |\n", total);
+}
+
+// Returns the total.
+Tally print_answers(const Town& town) {
+  std::map<std::string, Tally> paths;
+  Tally total;
+  for (const auto& [id, history] : town.testimony()) {
+    std::string path(history.route->name);
+    if (history.route == &kTwoPhase) path = town.overlapped(id) ? "overlapped" : "classic";
+    if (history.until == Until::Durable) path += ", until durable";
+    paths[path].add(history);
+    total.add(history);
+  }
+  fmt::print(
+      "\n| Path | Committed | Rolled back | Unknown | Mixed | Client died | Calls of outcome() |\n"
+      "|---|--:|--:|--:|--:|--:|--:|\n");
+  for (const auto& [path, tally] : paths) tally.print(path);
+  total.print("all");
+  return total;
+}
+
+Findings weather(Town& town, std::chrono::seconds length, std::uint32_t seed) try {
+  const auto end = std::chrono::steady_clock::now() + length;
+  const FaultCounts faults =
+      storm(town, seed, [&] { return interrupted || std::chrono::steady_clock::now() >= end; });
+  if (interrupted) return {"the run was interrupted"};
+  print_faults(faults);
+  Findings findings = town.close();
+  if (print_answers(town).committed == 0) findings.emplace_back("nothing was committed");
+  return findings;
+} catch (const std::exception& error) {
+  return {error.what()};
+}
+
+int run_chaos(std::chrono::seconds length, std::uint32_t seed) {
+  // Dying at once could leave a server paused for good.
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = true; });
+
+  Dice seeds(seed);
+  Town town(seeds.seed());
+  std::cout << "Seed " << seed << ", for " << length.count() << " s, on\n  "
+            << town.postgres.version() << "\n  " << town.mysql.version() << std::endl;
+  Findings findings = weather(town, length, seeds.seed());
+  if (findings.empty()) {
+    fmt::print("\nNo split transaction, no false answer, and nothing prepared or locked.\n");
+    return 0;
+  }
+
+  const auto folder = build_dir() / fmt::format("chaos-{}", seed);
+  town.save_logs(folder);
+  write_file(folder / "findings.txt", fmt::format("{}\n", fmt::join(findings, "\n")));
+  fmt::print("\nFAILED. The findings, {} in all, and the servers' logs are in {}\n",
+             findings.size(), folder.string());
+  findings.resize(std::min(findings.size(), kFindingsShown));
+  fmt::print("{}\n", fmt::join(findings, "\n"));
+  return 1;
+}
+
+}  // namespace
+}  // namespace tmd::test
+
+int main(int argc, char** argv) try {
+  int seconds = 60;
+  std::uint32_t seed = std::random_device{}();
+  bool customer = false;
+  CLI::App app("Makes transfers under random faults, and checks every answer.", "scripts/chaos");
+  app.add_option("--seconds", seconds, "How long the faults go on")
+      ->check(CLI::Range(1, 1'000'000))
+      ->capture_default_str();
+  app.add_option("--seed", seed, "Fixes the choice of faults and transfers, but not their timing");
+  app.add_flag("--customer", customer)->group("");
+  CLI11_PARSE(app, argc, argv);
+
+  if (!customer) return tmd::test::run_chaos(std::chrono::seconds(seconds), seed);
+  tmd::test::be_customer(std::cin);
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << "ERROR:  " << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,21 @@
+// tests/chaos/storm.hpp: breaks and mends a town at random.
+//
+// The clients, the daemon, each database and the network have a thread each, so faults overlap.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "tests/chaos/town.hpp"
+
+namespace tmd::test {
+
+using FaultCounts = std::map<std::string, int>;  // by kind
+
+// Returns once `over` is true and all is mended. Throws if a server ends by itself or cannot start.
+FaultCounts storm(Town& town, std::uint32_t seed, const std::function<bool()>& over);
+
+}  // namespace tmd::test

@@ -1,0 +1,50 @@
+// tests/database/crash/steps.hpp: every step of every commit path, as points on a client's wires.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tests/chaos/clerk.hpp"
+
+namespace tmd::test {
+
+// A client's three connections.
+enum class Wire { Orders, Stock, Daemon };
+
+// Where the traffic on one wire is held up.
+struct Stop {
+  enum class Held { Request, Reply };
+  enum class Shows { Nothing, Prepared, Committed };
+
+  Wire wire;
+  Held held;
+  std::string request;           // a part of it
+  Shows shows = Shows::Nothing;  // what the wire's database then has of the branch
+};
+
+struct Step {
+  enum class Standing {
+    Working,  // commit() has not been called
+    Undecided,
+    Committed,  // no fault can undo it
+    Refused,    // no fault can commit it
+  };
+
+  std::string name;
+  Standing standing;
+  std::vector<Stop> stops;
+};
+
+struct Path {
+  std::string name;
+  bool overlap = true;  // the daemon's setting
+  Errand errand;
+  std::vector<Step> steps;
+};
+
+std::vector<Path> all_paths();
+
+// The reply to the application's last statement.
+Stop end_of_work(const Route& route);
+
+}  // namespace tmd::test
