@@ -1,9 +1,16 @@
-# The chaos run, and the clerk and the audit that it shares with the crash matrix.
+# The chaos run, and what the crash matrix needs beyond the other suites.
 
 tmd_library(test_audit audit.cpp clerk.cpp testimony.cpp)
 tmd_test_code(tmd_test_audit)
 target_link_libraries(tmd_test_audit PUBLIC tmd::test_support)
+
+add_library(stalled_sync MODULE)
+tmd_sources(stalled_sync ../database/crash/shim/stalled_sync.cpp)
+target_link_libraries(stalled_sync PRIVATE ${CMAKE_DL_LIBS})
+
 target_link_libraries(test_crash PRIVATE tmd::test_audit)
+target_compile_definitions(test_crash PRIVATE TMD_STALLED_SYNC="$<TARGET_FILE:stalled_sync>")
+add_dependencies(test_crash stalled_sync)
 
 tmd_test_program(audit audit_test.cpp)
 target_link_libraries(test_audit PRIVATE tmd::test_audit tmd::test_fixtures)

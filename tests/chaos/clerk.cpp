@@ -5,23 +5,44 @@
 #include "tests/chaos/testimony.hpp"
 
 namespace tmd::test {
+namespace {
+
+// Checks what tmd promises of a connection after a transaction. Returns whether it is still usable.
+bool inspect(Session& session, const std::string& id, bool must_be_visible) try {
+  const Connection::State state = borrow(session)->state();
+  if (state == Connection::State::InTransaction) {
+    testify_breach(id, "it left a connection in a transaction");
+    return false;
+  }
+  if (must_be_visible && session.exec("SELECT 1 FROM ledger WHERE id = '" + id + "'").empty()) {
+    testify_breach(id, "its receipt had nothing pending, but its work was not visible");
+  }
+  return state != Connection::State::Broken;
+} catch (const SqlError&) {
+  return false;
+}
+
+}  // namespace
 
 Clerk::Clerk(Client client, Address orders, Address stock, MysqlDriver driver)
     : client_(std::move(client)),
-      orders_(std::move(orders)),
-      stock_(std::move(stock)),
+      orders_address_(std::move(orders)),
+      stock_address_(std::move(stock)),
       driver_(driver) {}
 
 std::string Clerk::run(const Errand& errand) {
-  if (broken_) teller_.emplace(orders_, stock_, driver_);
-  broken_ = false;
+  if (!orders_) orders_ = connect(orders_address_);
+  if (!stock_) {
+    stock_ = driver_ == MysqlDriver::C ? connect(stock_address_)
+                                       : std::make_unique<ConnectorSession>(stock_address_);
+  }
 
   Transaction tx = client_.begin(errand.options);
   testify_begun(tx.id(), *errand.route, errand.until);
   const std::optional<Receipt> receipt = end(tx, errand);
   const bool visible = receipt && receipt->pending.empty();
-  inspect(teller_->orders, tx.id(), visible && errand.route->orders.writes);
-  inspect(*teller_->stock, tx.id(), visible && errand.route->stock.writes);
+  if (!inspect(*orders_, tx.id(), visible && errand.route->orders.writes)) orders_.reset();
+  if (!inspect(*stock_, tx.id(), visible && errand.route->stock.writes)) stock_.reset();
   return tx.id();
 }
 
@@ -31,13 +52,13 @@ void Clerk::work(Transaction& tx, const Errand& errand) {
   };
   const auto& [name, orders, stock] = *errand.route;
   const auto [account, amount] = errand.transfer;
-  enlist(orders, teller_->orders);
-  enlist(stock, *teller_->stock);
-  if (orders.writes) book(teller_->orders, tx.id(), {account, -amount});
-  if (stock.writes) book(*teller_->stock, tx.id(), {account, amount});
+  enlist(orders, *orders_);
+  enlist(stock, *stock_);
+  if (orders.writes) book(*orders_, tx.id(), {account, -amount});
+  if (stock.writes) book(*stock_, tx.id(), {account, amount});
   if (errand.ending != Errand::Ending::CommitAfterError) return;
   try {
-    teller_->orders.exec("SELECT 1 / 0");
+    orders_->exec("SELECT 1 / 0");
   } catch (const SqlError&) {
     // A careless application goes on.
   }
@@ -64,23 +85,6 @@ std::optional<Receipt> Clerk::end(Transaction& tx, const Errand& errand) {
   }
   testify_answer(tx.id(), outcome);
   return std::nullopt;
-}
-
-void Clerk::inspect(Session& session, const std::string& id, bool must_be_visible) {
-  const Connection::State state = borrow(session)->state();
-  if (state == Connection::State::Broken) broken_ = true;
-  if (state == Connection::State::InTransaction) {
-    testify_breach(id, "it left a connection in a transaction");
-    broken_ = true;
-  }
-  if (!must_be_visible) return;
-  try {
-    if (session.exec("SELECT 1 FROM ledger WHERE id = '" + id + "'").empty()) {
-      testify_breach(id, "its receipt had nothing pending, but its work was not visible");
-    }
-  } catch (const SqlError&) {
-    broken_ = true;
-  }
 }
 
 }  // namespace tmd::test

@@ -1,6 +1,7 @@
 // tests/chaos/clerk.hpp: an application that makes transfers by any route, and testifies to them.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -35,14 +36,13 @@ class Clerk {
  private:
   void work(Transaction& tx, const Errand& errand);
   std::optional<Receipt> end(Transaction& tx, const Errand& errand);
-  void inspect(Session& session, const std::string& id, bool must_be_visible);
 
   Client client_;
-  Address orders_;
-  Address stock_;
+  Address orders_address_;
+  Address stock_address_;
   MysqlDriver driver_;
-  std::optional<Teller> teller_;
-  bool broken_ = true;
+  std::unique_ptr<Session> orders_;
+  std::unique_ptr<Session> stock_;
 };
 
 }  // namespace tmd::test

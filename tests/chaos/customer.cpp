@@ -36,7 +36,7 @@ Hooks dawdling(Dice& dice) {
 Errand random_errand(Dice& dice) {
   Errand errand{.route = dice.percent(40) ? &kTwoPhase : dice.one_of(kRoutes),
                 .until = dice.percent(20) ? Until::Durable : Until::Visible,
-                .transfer = {dice.between(1, dice.percent(10) ? kHotAccounts : kAccounts),
+                .transfer = {dice.between(1, dice.percent(5) ? kHotAccounts : kAccounts),
                              dice.between(1, 100)},
                 .options = {.timeout = dice.percent(5) ? dice.up_to(60ms) : kUsualTimeout,
                             .patience = dice.percent(20) ? dice.up_to(100ms) : kUsualTimeout},

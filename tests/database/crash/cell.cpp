@@ -13,11 +13,12 @@ constexpr const char* kApplication = "crash-matrix";  // which the client's firs
 
 }  // namespace
 
-Proxy::Hook Gate::hook(Wire wire) {
+Proxy::Hook Gate::hook(const Stop& stop) {
   ++missing_;
-  return [this, wire, lost = lost_] {
+  return [this, stop, lost = lost_] {
     --missing_;
-    return lost.get().contains(wire) ? Proxy::Verdict::Cut : Proxy::Verdict::Forward;
+    const bool cut = stop.held != Stop::Held::ByDaemon && lost.get().contains(stop.wire);
+    return cut ? Proxy::Verdict::Cut : Proxy::Verdict::Forward;
   };
 }
 
@@ -57,10 +58,10 @@ void Cell::hold(const Stop& stop, Gate& gate) {
   Proxy& proxy = stop.wire == Wire::Orders  ? to_orders_
                  : stop.wire == Wire::Stock ? to_stock_
                                             : to_daemon_;
-  if (stop.held == Stop::Held::Request) {
-    proxy.before(stop.request, gate.hook(stop.wire));
+  if (stop.held == Stop::Held::Reply) {
+    proxy.after(stop.request, gate.hook(stop));
   } else {
-    proxy.after(stop.request, gate.hook(stop.wire));
+    proxy.before(stop.request, gate.hook(stop));
   }
 }
 

@@ -18,7 +18,7 @@ namespace tmd::test {
 
 class Gate {
  public:
-  Proxy::Hook hook(Wire wire);
+  Proxy::Hook hook(const Stop& stop);
   bool reached() const { return missing_ == 0; }
 
   // What waits on the wires in `lost` never arrives. Only the first call counts.

@@ -3,6 +3,7 @@
 // A server takes seconds to restart, so one fault strikes all the steps at once: each has a client
 // and an account of its own. steps.cpp has the rows of the matrix, and kFaults the columns.
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <iostream>
 #include <list>
@@ -52,24 +53,26 @@ class Column {
  public:
   Column(PostgresServer& postgres, MysqlServer& mysql, const Fault& fault, milliseconds timeout)
       : postgres_(postgres), mysql_(mysql), fault_(fault), timeout_(timeout) {
-    overlapped_.start();
-    classic_.start();
+    stalled_.options.environment = {{"LD_PRELOAD", TMD_STALLED_SYNC},
+                                    {"TMD_STALL_FLAG", stall_flag_}};
+    for (Daemon* daemon : daemons_) daemon->start();
     for (const Path& path : all_paths()) {
       for (const Step& step : path.steps) {
         Errand errand = path.errand;
         errand.transfer.account = static_cast<int>(cells_.size()) + 1;
         errand.options = {.timeout = timeout, .patience = timeout};
-        cells_.emplace_back(bank_, path.overlap ? overlapped_ : classic_, errand,
+        cells_.emplace_back(bank_, *daemons_.at(static_cast<int>(path.manager)), errand,
                             path.name + ": " + step.name, step);
       }
     }
     EXPECT_LE(cells_.size(), kAccounts);
+    testing::Test::RecordProperty("cells", static_cast<int>(cells_.size()));
   }
 
   ~Column() {
     if (!testing::Test::HasFailure()) return;
     for (const Cell& cell : cells_) std::cout << cell.id() << " is " << cell.name << '\n';
-    std::cout << "--- tmd's logs\n" << overlapped_.log() << classic_.log() << std::flush;
+    for (const Daemon* daemon : daemons_) std::cout << "--- tmd's log\n" << daemon->log();
   }
 
   // Returns the cells that were not at their step in time.
@@ -89,11 +92,13 @@ class Column {
     // Or the daemons would soon finish the work of the clients that stand still after a grant.
     daemons_to_postgres_.hold();
     daemons_to_mysql_.hold();
+    std::filesystem::create_directory(stall_flag_.parent_path());
     for (Cell& cell : cells_) cell.before_commit.open();
     await([](Cell& cell) { return cell.at_step.reached(); }, left());
 
     std::vector<std::string> late;
     std::ignore = eventually([&] { return (late = not_at_their_step()).empty(); }, left());
+    if (!eventually([&] { return exists(stall_flag_); }, left())) late.emplace_back("the log");
     // MariaDB shows a commit before it is durable.
     const std::string running =
         "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'XA%'";
@@ -110,6 +115,7 @@ class Column {
     }
     daemons_to_postgres_.heal();
     daemons_to_mysql_.heal();
+    std::filesystem::rename(stall_flag_.parent_path(), stalled_.folder() / "over");
 
     const bool clients_paused = fault_.pause && fault_.hits(kClient);
     if (clients_paused) expect_no_leftovers("while the clients are paused");
@@ -133,7 +139,7 @@ class Column {
     expect_no_leftovers("in the end");
 
     Testimony testimony;
-    for (const Daemon* daemon : {&overlapped_, &classic_}) {
+    for (const Daemon* daemon : daemons_) {
       Testimony part;
       for (Cell& cell : cells_) {
         if (&cell.daemon == daemon) hear(part, cell.client().out());
@@ -156,7 +162,8 @@ class Column {
     EXPECT_EQ(cell.client().running(), clients_survive()) << cell.client().err();
     if (standing == Standing::Committed) {
       EXPECT_TRUE(committed);
-    } else if (standing == Standing::Refused || fault_.victims == kClient) {
+    } else if (standing == Standing::Refused ||
+               (fault_.victims == kClient && standing != Standing::Deciding)) {
       EXPECT_FALSE(committed);
     }
     const bool daemon_forgot = fault_.hits(kDaemon) && !fault_.pause;
@@ -188,9 +195,10 @@ class Column {
   }
 
   void expect_no_leftovers(const char* when) const {
-    for (const Daemon* daemon : {&overlapped_, &classic_}) {
+    for (const Daemon* daemon : daemons_) {
       Findings found;
-      const milliseconds patience = kPatience + (fault_.pause ? timeout_ : 0ms);
+      const milliseconds patience =
+          testing::Test::HasFailure() ? 0ms : kPatience + (fault_.pause ? timeout_ : 0ms);
       std::ignore =
           eventually([&] { return (found = leftovers(bank_, *daemon)).empty(); }, patience);
       EXPECT_THAT(found, IsEmpty()) << when;
@@ -199,7 +207,7 @@ class Column {
 
   std::vector<Service*> struck_services() {
     std::vector<Service*> services;
-    if (fault_.hits(kDaemon)) services = {&overlapped_, &classic_};
+    if (fault_.hits(kDaemon)) services.assign(daemons_.begin(), daemons_.end());
     if (fault_.hits(kPostgres)) services.push_back(&postgres_);
     if (fault_.hits(kMysql)) services.push_back(&mysql_);
     return services;
@@ -221,6 +229,9 @@ class Column {
   Proxy daemons_to_mysql_{mysql_.port()};
   Daemon overlapped_{daemon_options(true)};
   Daemon classic_{daemon_options(false)};
+  Daemon stalled_{daemon_options(true)};
+  std::array<Daemon*, 3> daemons_{&overlapped_, &classic_, &stalled_};  // by Manager
+  std::filesystem::path stall_flag_ = stalled_.folder() / "stall/flag";
   std::list<Cell> cells_;
 };
 

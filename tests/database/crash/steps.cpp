@@ -7,6 +7,7 @@
 namespace tmd::test {
 namespace {
 
+using enum Manager;
 using enum Step::Standing;
 using enum Stop::Held;
 using Shows = Stop::Shows;
@@ -95,18 +96,26 @@ Steps both_phases(const Route& route) {
 
 Path one_phase(const Route& route, Wire writer) {
   return {std::string(route.name),
-          true,
+          Overlapping,
           {&route},
           worked(route) + around(kCommitAlone, writer, Undecided, Committed) + releasing()};
 }
 
 Path last_resource(const Route& route, Wire last, Wire other) {
   return {std::string(route.name),
-          true,
+          Overlapping,
           {&route},
           worked(route) + late_intent({other}) + around(kPrepare, other, Undecided, Undecided) +
               asking(Undecided) + around(kCommitAlone, last, Undecided, Committed) +
               around(kCommit, other, Committed, Committed) + releasing()};
+}
+
+// The intent or the decision is on its way to the disk.
+Path syncing(const Route& route, Step::Standing standing) {
+  return {std::string(route.name),
+          WithStalledLog,
+          {&route},
+          {{"while the log syncs", standing, {frame(xa::Commit{}, ByDaemon)}}}};
 }
 
 }  // namespace
@@ -121,20 +130,27 @@ std::vector<Path> all_paths() {
   const Steps starting = around(kStart, Wire::Orders, Working, Working) +
                          around(kStart, Wire::Stock, Working, Working);
   return {
-      {"any path", true, {}, starting},
+      {"any path", Overlapping, {}, starting},
       one_phase(kOrdersAlone, Wire::Orders),
       one_phase(kStockAlone, Wire::Stock),
-      {"classic", false, {}, both_phases(kTwoPhase)},
-      {"classic, with a no vote", false, refused, rolling_back},
-      {std::string(kUnwitnessed.name), true, {&kUnwitnessed}, both_phases(kUnwitnessed)},
-      {"overlapped", true, {}, late_intent({Wire::Orders, Wire::Stock}) + both_phases(kTwoPhase)},
-      {"overlapped, with a no vote", true, refused, rolling_back},
+      {"classic", Classic, {}, both_phases(kTwoPhase)},
+      {"classic, with a no vote", Classic, refused, rolling_back},
+      {std::string(kUnwitnessed.name), Overlapping, {&kUnwitnessed}, both_phases(kUnwitnessed)},
+      {"overlapped",
+       Overlapping,
+       {},
+       late_intent({Wire::Orders, Wire::Stock}) + both_phases(kTwoPhase)},
+      {"overlapped, with a no vote", Overlapping, refused, rolling_back},
       {"overlapped, until durable",
-       true,
+       Overlapping,
        {.until = Until::Durable},
        asking(Committed) + phase_two()},
       last_resource(kOrdersLast, Wire::Orders, Wire::Stock),
       last_resource(kStockLast, Wire::Stock, Wire::Orders),
+      syncing(kTwoPhase, Deciding),
+      syncing(kUnwitnessed, Deciding),
+      syncing(kOrdersLast, Undecided),
+      syncing(kStockLast, Undecided),
   };
 }
 

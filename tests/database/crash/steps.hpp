@@ -13,7 +13,11 @@ enum class Wire { Orders, Stock, Daemon };
 
 // Where the traffic on one wire is held up.
 struct Stop {
-  enum class Held { Request, Reply };
+  enum class Held {
+    Request,
+    Reply,
+    ByDaemon,  // the request arrives, and the daemon itself stands still
+  };
   enum class Shows { Nothing, Prepared, Committed };
 
   Wire wire;
@@ -24,8 +28,9 @@ struct Stop {
 
 struct Step {
   enum class Standing {
-    Working,  // commit() has not been called
-    Undecided,
+    Working,    // commit() has not been called
+    Undecided,  // the daemon has not been asked, or a last resource has yet to commit
+    Deciding,   // it may go either way
     Committed,  // no fault can undo it
     Refused,    // no fault can commit it
   };
@@ -35,9 +40,12 @@ struct Step {
   std::vector<Stop> stops;
 };
 
+// Which daemon a client talks to.
+enum class Manager { Overlapping, Classic, WithStalledLog };
+
 struct Path {
   std::string name;
-  bool overlap = true;  // the daemon's setting
+  Manager manager;
   Errand errand;
   std::vector<Step> steps;
 };
