@@ -57,7 +57,11 @@ class BadFrames : public BankTest {
   }
 
   const xa::Hello hello;
-  const xa::Begin begin{1, xa::Time{1ms}, 1min};
+  // The daemon, which starts later, accepts a begin time from its start to a minute ahead.
+  // greeting.
+  const xa::Time soon{
+      std::chrono::floor<xa::Duration>(std::chrono::system_clock::now().time_since_epoch() + 55s)};
+  const xa::Begin begin{1, soon, 1min};
 
  private:
   std::optional<Transaction> bystander_;
@@ -89,7 +93,7 @@ TEST_F(BadFrames, ThatBreakTheProtocolAreNamed) {
       {{hello, begin, begin}, "before the last was released"},
       {{hello, begin, xa::Release{}, begin}, "used again"},
       {{hello, xa::Begin{1, xa::kLatestBegin, 1min}}, "begin time"},
-      {{hello, xa::Begin{1, xa::Time{1ms}, -1min}}, "timeout"},
+      {{hello, xa::Begin{1, soon, -1min}}, "timeout"},
       {{hello, begin, xa::Enlisted{"nowhere"}}, "no resource \"nowhere\""},
       {{hello, xa::Check{"nowhere"}}, "no resource \"nowhere\""},
       {{hello, xa::Check{"orders"}, xa::Check{"orders"}}, "before the answer"}};

@@ -7,6 +7,7 @@
 
 #include "tests/database/recovery/linked_bank.hpp"
 #include "tests/fixtures/traffic.hpp"
+#include "xa/ids.hpp"
 
 namespace tmd::test {
 namespace {
@@ -272,8 +273,8 @@ class SlowTeardown : public BankTest {
     for (int round = 0; round < rounds && !HasFailure(); ++round) {
       teller.stock = connect(bank.stock);
       burden(*teller.stock);
-      const auto hang_up = [&] { borrow(*teller.stock)->close(); };
       Transaction tx = client.begin();
+      const auto hang_up = [&] { start_teardown(tx.id()); };
       teller.stage(tx, {}, {before("XA COMMIT", hang_up), before("XA ROLLBACK", hang_up)});
       if (round % 3 == 2) {
         EXPECT_THROW(teller.orders.exec("SELECT 1 / 0"), SqlError);
@@ -285,19 +286,31 @@ class SlowTeardown : public BankTest {
       EXPECT_TRUE(eventually([&] { return !is_locked(bank.stock); })) << "in round " << round;
     }
   }
+
+ private:
+  // Returns as the branch's lock comes free, so that the daemon takes over at the worst moment.
+  void start_teardown(const std::string& id) {
+    const xa::BranchId branch{xa::TxId::parse(id).value_or(xa::TxId{}), 1, "stock"};
+    const std::string is_free = "SELECT IS_FREE_LOCK('" + branch.short_name() + "')";
+    const auto observer = connect(bank.stock);
+    ASSERT_TRUE(eventually([&] { return postgres.prepared().empty(); }));
+    ASSERT_EQ(observer->number(is_free), 0);
+    borrow(*teller.stock)->close();
+    while (observer->number(is_free) == 0) std::this_thread::yield();
+  }
 };
 
 TEST_F(SlowTeardown, OfManyUserVariablesLosesNoOutcome) {
   std::string assignments = "SET @v = 0";
   for (int i = 0; i < 5000; ++i) assignments += fmt::format(", @v{} = REPEAT('x', 100)", i);
-  expect_no_lost_outcome(45, [&](Session& session) { session.exec(assignments); });
+  expect_no_lost_outcome(30, [&](Session& session) { session.exec(assignments); });
 }
 
 // These are freed after the lock that shows the daemon who has the branch.
 TEST_F(SlowTeardown, OfManyPreparedStatementsLosesNoOutcome) {
-  expect_no_lost_outcome(21, [](Session& session) {
+  expect_no_lost_outcome(12, [](Session& session) {
     const auto pipeline = Driver<MYSQL>::borrow(dynamic_cast<MysqlSession&>(session).get());
-    for (int batch = 0; batch < 10; ++batch) {
+    for (int batch = 0; batch < 30; ++batch) {
       std::vector<std::string> statements(500);
       for (int i = 0; std::string & statement : statements) {
         statement = fmt::format("PREPARE s{}_{} FROM 'SELECT 1'", batch, i++);
