@@ -58,7 +58,6 @@ class BadFrames : public BankTest {
 
   const xa::Hello hello;
   // The daemon, which starts later, accepts a begin time from its start to a minute ahead.
-  // greeting.
   const xa::Time soon{
       std::chrono::floor<xa::Duration>(std::chrono::system_clock::now().time_since_epoch() + 55s)};
   const xa::Begin begin{1, soon, 1min};
