@@ -85,6 +85,7 @@ tmd_library(admin_cli ${admin_cli_sources})
 tmd_message_schema(admin_cli admin-cli/tmctl.proto)
 target_link_libraries(tmd_admin_cli PUBLIC tmd::client protobuf::libprotobuf
   PRIVATE tmd::postgres tmd::mysql tmd::postgres_resource tmd::mysql_resource Boost::headers fmt::fmt)
+target_link_libraries(tmd_admin_cli PRIVATE tmd::journal CLI11::CLI11 tomlplusplus::tomlplusplus)
 tmd_program(tmctl admin-cli/main.cpp)
 target_compile_definitions(tmctl PRIVATE TMD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tmctl PRIVATE tmd::admin_cli CLI11::CLI11)

@@ -6,7 +6,9 @@
 
 #include "admin-cli/commands.hpp"
 #include "admin-cli/failure.hpp"
+#include "admin-cli/log_commands.hpp"
 #include "admin-cli/operate.hpp"
+#include "admin-cli/reference.hpp"
 #include "xa/messages.hpp"
 
 namespace tmd::cli {
@@ -112,6 +114,66 @@ void add_drain(CLI::App& app, const GlobalOptions& global) {
   });
 }
 
+void add_log_place(CLI::App& command, LogPlace& place) {
+  CLI::Option* data_dir =
+      command.add_option("--data-dir", place.data_dir, "The log's folder")->type_name("DIR");
+  command.add_option("--config", place.config, "The daemon's config, which names that folder")
+      ->type_name("FILE")
+      ->excludes(data_dir);
+}
+
+// An empty one, as from a script's unset variable, must not pass for no head at all.
+std::string check_hash(const std::string& text) {
+  const bool hex = text.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
+  return hex && text.size() == 64 ? "" : "a head is 64 hexadecimal digits";
+}
+
+void add_audit(CLI::App& app, const GlobalOptions& global) {
+  const auto options = std::make_shared<AuditOptions>();
+  CLI::App* command = app.add_subcommand("audit", "Print or verify the audit trail");
+  CLI::Option* verify =
+      command->add_flag("--verify", options->verify, "Check the whole trail, and print its head");
+  command->add_option("--head", options->head, "An earlier head that the trail must include")
+      ->type_name("HASH")
+      ->check(check_hash)
+      ->needs(verify);
+  const auto filter = [&](const char* name, const char* type, std::string& value,
+                          const char* help) {
+    command->add_option(name, value, help)->type_name(type)->excludes(verify);
+  };
+  filter("--since", "TIME", options->since, "Only entries from this time on");
+  filter("--until", "TIME", options->until, "Only entries before this time");
+  filter("--actor", "TEXT", options->actor, "Only entries whose actor contains this");
+  filter("--action", "NAME", options->action, "Only entries with this action");
+  filter("--subject", "TEXT", options->subject, "Only entries whose subject contains this");
+  command->add_flag("--csv", options->csv, "Print CSV, for spreadsheets")->excludes(verify);
+  add_log_place(*command, options->place);
+  command->add_option("--backup", options->backup, "Read the trail in a backup")
+      ->type_name("FILE")
+      ->excludes("--data-dir", "--config");
+  command->footer(
+      "A time is in UTC, like \"2031-04-05 06:07\", or an age, like 90s, 15m, 2h or 7d.\n"
+      "With --data-dir, --config or --backup, no daemon is needed.");
+  command->callback([&global, options] { audit(global, *options); });
+}
+
+void add_backup(CLI::App& app, const GlobalOptions& global) {
+  const auto options = std::make_shared<BackupOptions>();
+  CLI::App* command = app.add_subcommand("backup", "Copy the log, also while tmd runs");
+  command->add_option("FILE", options->file, "The copy, which must not exist yet")->required();
+  add_log_place(*command, options->place);
+  command->callback([&global, options] { backup(global, *options); });
+}
+
+void add_restore(CLI::App& app, const GlobalOptions& global) {
+  const auto options = std::make_shared<BackupOptions>();
+  CLI::App* command = app.add_subcommand("restore", "Replace a stopped daemon's log by a backup");
+  command->add_option("FILE", options->file, "The backup")->required();
+  command->add_option("--reason", options->reason, "Why, for the audit trail")->required();
+  add_log_place(*command, options->place);
+  command->callback([&global, options] { restore(global, *options); });
+}
+
 void dispatch(std::vector<std::string> arguments) {
   GlobalOptions global;
   CLI::App app("Runs and inspects the transactions of a tmd daemon.", kApplication);
@@ -139,7 +201,11 @@ void dispatch(std::vector<std::string> arguments) {
   });
   add_accept(app, global);
   add_drain(app, global);
+  add_audit(app, global);
+  add_backup(app, global);
+  add_restore(app, global);
 
+  if (print_reference(app, arguments)) return;
   try {
     std::ranges::reverse(arguments);  // as CLI11 wants them
     app.parse(arguments);

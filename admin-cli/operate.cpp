@@ -36,17 +36,7 @@ wire::Status status_now(const GlobalOptions& global) {
 }
 
 wire::Request request_for(Action action, const OperateOptions& options) {
-  if (options.reason.find_first_not_of(" \t\r\n") == std::string::npos) {
-    throw Failure(Exit::Usage,
-                  xa::Problem("--reason is empty", "", "Say why, for the audit trail."));
-  }
-  for (const std::string& text : {options.target, options.resource, options.reason}) {
-    if (text.size() > xa::kMaxText || xa::utf8(text) != text) {
-      throw Failure(Exit::Usage,
-                    xa::Problem(fmt::format(
-                        "a name or a reason must be UTF-8, and at most {} bytes", xa::kMaxText)));
-    }
-  }
+  check_texts(options);
   wire::Request request;
   wire::Operation& operation = *request.mutable_operation();
   operation.set_action(action);
@@ -101,6 +91,20 @@ bool awaits_daemon(const wire::Branch& branch) {
 }
 
 }  // namespace
+
+void check_texts(const OperateOptions& options) {
+  if (options.reason.find_first_not_of(" \t\r\n") == std::string::npos) {
+    throw Failure(Exit::Usage,
+                  xa::Problem("--reason is empty", "", "Say why, for the audit trail."));
+  }
+  for (const std::string& text : {options.target, options.resource, options.reason}) {
+    if (text.size() > xa::kMaxText || xa::utf8(text) != text) {
+      throw Failure(Exit::Usage,
+                    xa::Problem(fmt::format(
+                        "a name or a reason must be UTF-8, and at most {} bytes", xa::kMaxText)));
+    }
+  }
+}
 
 void resolve(const GlobalOptions& global, Verb verb, const OperateOptions& options) {
   const auto [action, deed] = verb == Verb::Commit  ? std::pair(wire::Operation::COMMIT, "commit")

@@ -15,6 +15,9 @@ struct OperateOptions {
   bool force = false;
 };
 
+// Throws unless they are fit for the audit trail.
+void check_texts(const OperateOptions& options);
+
 enum class Verb { Commit, Abort, Forget };
 
 void resolve(const GlobalOptions& global, Verb verb, const OperateOptions& options);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cassert>
 
-#include "journal/audit_chain.hpp"
-
 namespace tmd::journal {
 namespace {
 
@@ -62,6 +60,10 @@ xa::AuditPage read_audit(Sqlite& database, std::uint64_t after, std::size_t limi
                  [&](const Row& row) { page.links.push_back(load(row)); });
   });
   return page;
+}
+
+AuditPages audit_pages(Sqlite& database) {
+  return [&database](std::uint64_t after) { return read_audit(database, after, kAuditPageSize); };
 }
 
 }  // namespace tmd::journal

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <span>
 
+#include "journal/audit_chain.hpp"
 #include "journal/sqlite.hpp"
-#include "xa/audit.hpp"
 
 namespace tmd::journal {
 
@@ -21,5 +21,8 @@ void append_audit(Sqlite& database, std::span<const xa::AuditEntry> entries);
 
 // Reads the entries and the head at one moment, also while another process writes.
 xa::AuditPage read_audit(Sqlite& database, std::uint64_t after, std::size_t limit);
+
+// Each page is a short read of its own, so that a slow reader keeps no checkpoint waiting.
+AuditPages audit_pages(Sqlite& database);
 
 }  // namespace tmd::journal

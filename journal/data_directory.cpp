@@ -38,6 +38,10 @@ constexpr const char* kOwnerFile = "tmd.pid";
 
 }  // namespace
 
+void sync_directory(const fs::path& directory) {
+  if (::fsync(DataDirectory::Handle(directory).descriptor()) != 0) fail("sync", directory);
+}
+
 DataDirectory::Handle::Handle(const fs::path& directory)
     : descriptor_(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   if (descriptor_ < 0) fail("open", directory);
@@ -50,6 +54,7 @@ DataDirectory::DataDirectory(const fs::path& path) : path_(create(path)), handle
     if (errno == EWOULDBLOCK) fail_as_taken(path_);
     fail("lock", path_);
   }
+  ::unlink((path_ / kOwnerFile).c_str());  // it may be root's, from a restore
   std::ofstream(path_ / kOwnerFile) << ::getpid() << '\n';
 }
 
@@ -64,7 +69,7 @@ fs::path DataDirectory::create(const fs::path& path) {
     const fs::path parent = std::exchange(reached, reached / part);
     if (::access(reached.c_str(), F_OK) == 0) continue;
     if (::mkdir(reached.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail("create", reached);
-    if (::fsync(Handle(parent).descriptor()) != 0) fail("sync", parent);
+    sync_directory(parent);
   }
   return reached;
 }

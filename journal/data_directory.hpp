@@ -7,6 +7,9 @@
 
 namespace tmd::journal {
 
+// Makes the names of its files durable. Throws xa::LogError.
+void sync_directory(const std::filesystem::path& directory);
+
 class DataDirectory {
  public:
   // Creates it, durably and for its owner alone, if it is missing. Throws xa::LogError.
@@ -18,6 +21,8 @@ class DataDirectory {
   void sync() const;
 
  private:
+  friend void sync_directory(const std::filesystem::path& directory);
+
   class Handle {
    public:
     explicit Handle(const std::filesystem::path& directory);

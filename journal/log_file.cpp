@@ -1,5 +1,6 @@
 #include "journal/log_file.hpp"
 
+#include <fstream>
 #include <limits>
 #include <random>
 
@@ -104,20 +105,54 @@ void check_format(Sqlite& database, const fs::path& file) {
   }
 }
 
+// See "The Database Header" in SQLite's "Database File Format".
+bool is_in_rollback_mode(const fs::path& file) {
+  constexpr int kWriteVersionOffset = 18;
+  return std::ifstream(file, std::ios::binary).seekg(kWriteVersionOffset).get() == 1;
+}
+
+// The two cases in which SQLite would do harm by merely opening the file.
+void check_before_opening(const fs::path& file) {
+  // It would take this for a new database, and delete its write-ahead log.
+  if (fs::file_size(file) == 0) {
+    throw xa::LogError(fmt::format("decision log \"{}\" is damaged", file.string()),
+                       "The file is empty.", "Use an empty data_dir to start a new log.");
+  }
+  // It would lay an old log's pages over a backup that was copied into its place.
+  const fs::path wal = with_suffix(file, "-wal");
+  if (fs::exists(wal) && fs::file_size(wal) > 0 && is_in_rollback_mode(file)) {
+    throw xa::LogError(
+        fmt::format("write-ahead log \"{}\" belongs to another file", wal.string()),
+        fmt::format("\"{}\" is a backup, which has none.", file.string()),
+        "Put the backup in place with \"tmctl restore\", which keeps the old files aside.");
+  }
+}
+
+xa::LogError unopened(const fs::path& file, const fs::filesystem_error& error) {
+  return xa::LogError(
+      fmt::format("could not open decision log \"{}\": {}", file.string(), error.code().message()));
+}
+
 }  // namespace
+
+Sqlite read_log_file(const fs::path& file) {
+  try {
+    check_before_opening(file);
+  } catch (const fs::filesystem_error& error) {
+    throw unopened(file, error);
+  }
+  Sqlite database(file, Sqlite::Mode::ReadOnly);
+  check_format(database, file);
+  return database;
+}
 
 Sqlite open_log_file(const DataDirectory& directory) {
   const fs::path file = directory.path() / kLogFileName;
   try {
     if (!fs::exists(fs::symlink_status(file))) create(file);
-    // SQLite would take it for a new database, and delete its write-ahead log.
-    if (fs::file_size(file) == 0) {
-      throw xa::LogError(fmt::format("decision log \"{}\" is damaged", file.string()),
-                         "The file is empty.", "Use an empty data_dir to start a new log.");
-    }
+    check_before_opening(file);
   } catch (const fs::filesystem_error& error) {
-    throw xa::LogError(fmt::format("could not open decision log \"{}\": {}", file.string(),
-                                   error.code().message()));
+    throw unopened(file, error);
   }
   directory.sync();
 

@@ -15,6 +15,9 @@ inline constexpr int kFormatVersion = 1;
 // Opens the directory's log, which it creates with a random id if there is none.
 Sqlite open_log_file(const DataDirectory& directory);
 
+// Opens a log or a backup for reading, whether or not a daemon is using it.
+Sqlite read_log_file(const std::filesystem::path& file);
+
 // All 64 bits are random.
 std::int64_t random_number();
 

@@ -76,10 +76,12 @@ void Sqlite::Release::operator()(sqlite3* connection) const { sqlite3_close(conn
 void Sqlite::Release::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
 Sqlite::Sqlite(std::filesystem::path file, Mode mode) : file_(std::move(file)) {
-  const int flags =
-      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (mode == Mode::Create ? SQLITE_OPEN_CREATE : 0);
+  const int flags = SQLITE_OPEN_NOMUTEX | (mode == Mode::Create ? SQLITE_OPEN_CREATE : 0) |
+                    (mode == Mode::ReadOnly ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
   sqlite3* connection = nullptr;
-  const int result = sqlite3_open_v2(file_.c_str(), &connection, flags, nullptr);
+  // SQLite would take a relative name that starts with "file:" for a URI.
+  const int result =
+      sqlite3_open_v2(std::filesystem::absolute(file_).c_str(), &connection, flags, nullptr);
   connection_.reset(connection);
   check(result);
   check(sqlite3_busy_timeout(connection, kBusyTimeoutMs));
@@ -137,6 +139,19 @@ void Sqlite::checkpoint() {
   errno = 0;
   check(sqlite3_wal_checkpoint_v2(connection_.get(), "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr,
                                   nullptr));
+}
+
+void Sqlite::copy_to(const std::filesystem::path& file) {
+  Sqlite copy(file, Mode::Existing);
+  copy.run_script("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF");
+  sqlite3_backup* backup =
+      sqlite3_backup_init(copy.connection_.get(), "main", connection_.get(), "main");
+  if (backup == nullptr) copy.check(sqlite3_errcode(copy.connection_.get()));
+
+  // In one step, because each write between two steps would start it again.
+  const int result = sqlite3_backup_step(backup, -1);
+  sqlite3_backup_finish(backup);
+  if (result != SQLITE_DONE) copy.check(result);
 }
 
 xa::LogError Sqlite::damaged(const std::string& detail) const {

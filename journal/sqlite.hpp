@@ -38,7 +38,7 @@ class Row {
 
 class Sqlite {
  public:
-  enum class Mode { Existing, Create };
+  enum class Mode { Existing, Create, ReadOnly };
 
   Sqlite(std::filesystem::path file, Mode mode);
 
@@ -56,6 +56,10 @@ class Sqlite {
 
   // Copies all of the write-ahead log into the main file, syncs that, and empties the former.
   void checkpoint();
+
+  // Fills an empty file with this database as it is at one moment. The read lasts no longer than
+  // the copying: nothing is synced.
+  void copy_to(const std::filesystem::path& file);
 
   xa::LogError damaged(const std::string& detail) const;
 

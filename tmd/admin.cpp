@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tmd/audit.hpp"
 #include "tmd/operations.hpp"
 #include "tmd/status.hpp"
 #include "xa/tmd.pb.h"
@@ -24,6 +25,7 @@ void Admin::handle(const Caller& caller, std::string_view bytes,
   switch (request.kind_case()) {
     case wire::Request::kStatus: return respond(status_of(context_));
     case wire::Request::kList: return respond(listing_of(context_));
+    case wire::Request::kAudit: return read_audit(context_, request.audit(), respond);
     case wire::Request::kRecover:
       context_.engine.hurry(context_.clock.now());
       return respond(status_of(context_));
