@@ -17,22 +17,28 @@ std::string literal(std::string_view bytes) {
   return fmt::format("X'{:02x}'", fmt::join(values, ""));
 }
 
+template <class Number>
+bool read_number(std::string_view text, Number& number) {
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && rest == text.end();
+}
+
 }  // namespace
 
 xa::PreparedBranch read_xid(std::span<const std::string> row) {
   std::size_t gtrid_size = 0;
-  if (row.size() != 4 ||
-      std::from_chars(row[1].data(), row[1].data() + row[1].size(), gtrid_size).ec != std::errc() ||
+  std::int64_t format = 0;
+  if (row.size() != 4 || !read_number(row[0], format) || !read_number(row[1], gtrid_size) ||
       gtrid_size > row[3].size()) {
     throw xa::ResourceError("XA RECOVER returned a row that is not an XID");
   }
   const std::string_view data = row[3];
   std::optional<xa::BranchId> id = xa::BranchId::parse(data);
-  if (id && row[0] == std::to_string(kFormatId) && gtrid_size == data.find('.')) {
+  if (id && format == kFormatId && gtrid_size == data.find('.')) {
     return {row[3], std::move(id)};
   }
   return {fmt::format("{},{},{}", literal(data.substr(0, gtrid_size)),
-                      literal(data.substr(gtrid_size)), row[0])};
+                      literal(data.substr(gtrid_size)), format)};
 }
 
 }  // namespace tmd::mysql
