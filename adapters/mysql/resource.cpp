@@ -59,6 +59,9 @@ class MysqlResource final : public adapters::SqlResource {
       throw xa::ResourceError(xa::describe({"", error.getErrorCode(), error.what()}));
     }
     connection_ = Driver<sql::Connection>::borrow(handle_.get());
+    if (endpoint_.tls != TlsMode::Disabled && query(kTlsCipherQuery).at(0).at(1).empty()) {
+      throw xa::ResourceError(kNoTls);
+    }
 
     // READ COMMITTED takes no gap locks, which would block applications' witnesses. The short
     // wait_timeout frees the log's lock soon after the daemon's host has died.
@@ -248,6 +251,15 @@ class MysqlResource final : public adapters::SqlResource {
     options["OPT_CONNECT_TIMEOUT"] = static_cast<int>(adapters::kConnectTimeout.count());
     options["OPT_READ_TIMEOUT"] = static_cast<int>(adapters::kStatementTimeout.count());
     options["OPT_WRITE_TIMEOUT"] = static_cast<int>(adapters::kStatementTimeout.count());
+    if (endpoint_.tls == TlsMode::Disabled) return options;
+
+    options["sslEnforce"] = true;
+    options["sslVerify"] = endpoint_.tls == TlsMode::VerifyIdentity;
+    for (const auto& [option, file] : {std::pair{"sslCA", endpoint_.tls_ca},
+                                       {"sslCert", endpoint_.tls_certificate},
+                                       {"sslKey", endpoint_.tls_key}}) {
+      if (!file.empty()) options[option] = sql::SQLString(file);
+    }
     return options;
   }
 

@@ -1,6 +1,7 @@
 #include "adapters/mysql/url.hpp"
 
 #include <charconv>
+#include <map>
 #include <memory>
 
 #include <fmt/core.h>
@@ -38,6 +39,13 @@ void read_port(std::string_view digits, Endpoint& endpoint) {
   if (error != std::errc() || endpoint.port == 0) refuse("the port is not between 1 and 65535");
 }
 
+TlsMode tls_mode(std::string_view name) {
+  if (name == "VERIFY_IDENTITY") return TlsMode::VerifyIdentity;
+  if (name == "REQUIRED") return TlsMode::Required;
+  if (name != "DISABLED") refuse("ssl-mode must be VERIFY_IDENTITY, REQUIRED or DISABLED");
+  return TlsMode::Disabled;
+}
+
 void read_parameters(const UriTextRangeA& query, Endpoint& endpoint) {
   if (view(query).empty()) return;
   UriQueryListA* list = nullptr;
@@ -46,15 +54,36 @@ void read_parameters(const UriTextRangeA& query, Endpoint& endpoint) {
     refuse("its parameters are malformed");
   }
   const std::unique_ptr<UriQueryListA, decltype(&uriFreeQueryListA)> owner(list, uriFreeQueryListA);
+  std::string mode;
+  const std::map<std::string_view, std::string*> parameters{{"socket", &endpoint.socket},
+                                                            {"ssl-mode", &mode},
+                                                            {"ssl-ca", &endpoint.tls_ca},
+                                                            {"ssl-cert", &endpoint.tls_certificate},
+                                                            {"ssl-key", &endpoint.tls_key}};
   for (const UriQueryListA* item = list; item != nullptr; item = item->next) {
-    if (std::string_view(item->key) != "socket") {
-      refuse(fmt::format("unknown parameter \"{}\"", item->key));
+    const auto known = parameters.find(item->key);
+    if (known == parameters.end()) refuse(fmt::format("unknown parameter \"{}\"", item->key));
+    std::string& value = *known->second;
+    if (!value.empty()) refuse(fmt::format("parameter \"{}\" is given twice", item->key));
+    value = item->value ? item->value : "";
+    if (&value == &mode) {
+      endpoint.tls = tls_mode(mode);
+    } else if (!value.starts_with('/')) {
+      refuse(fmt::format("parameter \"{}\" needs an absolute path", item->key));
     }
-    if (!endpoint.socket.empty()) refuse("parameter \"socket\" is given twice");
-    if (item->value == nullptr || item->value[0] != '/') {
-      refuse("parameter \"socket\" needs an absolute path");
-    }
-    endpoint.socket = item->value;
+  }
+}
+
+// A file that the mode would ignore means that the user expects more than the mode gives.
+void check_tls(const Endpoint& endpoint) {
+  if (!endpoint.tls_ca.empty() && endpoint.tls != TlsMode::VerifyIdentity) {
+    refuse("ssl-ca needs ssl-mode=VERIFY_IDENTITY");
+  }
+  if (endpoint.tls_certificate.empty() != endpoint.tls_key.empty()) {
+    refuse("ssl-cert and ssl-key go together");
+  }
+  if (!endpoint.tls_key.empty() && endpoint.tls == TlsMode::Disabled) {
+    refuse("ssl-cert needs ssl-mode=VERIFY_IDENTITY or REQUIRED");
   }
 }
 
@@ -89,6 +118,7 @@ Endpoint parse_url(std::string_view url) {
   read_port(view(uri.portText), endpoint);
   if (uri.pathHead != nullptr) endpoint.database = decode(view(uri.pathHead->text));
   read_parameters(uri.query, endpoint);
+  check_tls(endpoint);
   return endpoint;
 }
 

@@ -10,6 +10,19 @@
 
 namespace tmd::mysql {
 
+enum class TlsMode {
+  Disabled,
+
+  // The driver goes on in plain text if the server has no TLS, so ask kTlsCipherQuery first thing.
+  Required,
+
+  VerifyIdentity,
+};
+
+// One row, whose second column is empty without TLS.
+inline constexpr const char* kTlsCipherQuery = "SHOW SESSION STATUS LIKE 'Ssl_cipher'";
+inline constexpr const char* kNoTls = "the URL asks for TLS, and the server does not offer it";
+
 struct Endpoint {
   std::string host = "localhost";  // an IPv6 address has no brackets
   std::uint16_t port = 3306;
@@ -17,6 +30,10 @@ struct Endpoint {
   std::string user;
   std::optional<std::string> password;
   std::string database;
+  TlsMode tls = TlsMode::Disabled;
+  std::string tls_ca;
+  std::string tls_certificate;
+  std::string tls_key;
 
   friend bool operator==(const Endpoint&, const Endpoint&) = default;
 };

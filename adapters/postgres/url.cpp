@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <map>
 #include <memory>
 
 #include <fmt/core.h>
@@ -67,8 +68,16 @@ void check_url(const std::string& url) {
       PQconninfoParse(url.c_str(), &message), PQconninfoFree);
   const std::unique_ptr<char, decltype(&PQfreemem)> owner(message, PQfreemem);
   if (!options) refuse(message ? without_quotations(message) : "out of memory");
+  std::map<std::string_view, std::string_view> given;
   for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
-    if (option->val && std::string_view(option->keyword) == "port") check_ports(option->val);
+    if (option->val) given[option->keyword] = option->val;
+  }
+  check_ports(given["port"]);
+
+  // In its other modes libpq falls back to plain text, even after a failed verification.
+  const bool insists = given["sslmode"] == "require" || given["sslmode"].starts_with("verify-");
+  if (!insists && (given.contains("sslrootcert") || given.contains("sslcert"))) {
+    refuse("a certificate needs sslmode=verify-full, verify-ca or require");
   }
 }
 
