@@ -62,19 +62,25 @@ tmd_library(mysql_resource adapters/mysql/resource.cpp adapters/mysql/url.cpp ad
 target_link_libraries(tmd_mysql_resource PUBLIC tmd::xa
   PRIVATE tmd::sql_resource tmd::mysql mysqlcppconn::mysqlcppconn PkgConfig::liburiparser)
 
+# Sockets and TLS, for the client library and the daemon alike.
+tmd_library(transport transport/*.cpp)
+target_link_libraries(tmd_transport PUBLIC tmd::xa PRIVATE fmt::fmt OpenSSL::SSL)
+
 # The client library.
 tmd_library(client client/*.cpp)
 tmd_public_headers(client client/include)
-target_link_libraries(tmd_client PUBLIC tmd::xa PRIVATE tmd::sql fmt::fmt Threads::Threads)
+target_link_libraries(tmd_client PUBLIC tmd::xa PRIVATE tmd::sql tmd::transport fmt::fmt Threads::Threads)
 
 # The daemon.
 file(GLOB daemon_sources CONFIGURE_DEPENDS tmd/*.cpp)
 list(FILTER daemon_sources EXCLUDE REGEX "/main\\.cpp$")
 tmd_library(daemon ${daemon_sources})
+tmd_message_schema(daemon tmd/log_line.proto)
 target_compile_definitions(tmd_daemon PUBLIC TMD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tmd_daemon
-  PUBLIC tmd::recovery tmd::journal tmd::postgres_resource tmd::mysql_resource
-  PRIVATE Boost::headers fmt::fmt protobuf::libprotobuf spdlog::spdlog tomlplusplus::tomlplusplus)
+  PUBLIC tmd::recovery tmd::transport tmd::journal tmd::postgres_resource tmd::mysql_resource
+  PRIVATE Boost::headers fmt::fmt protobuf::libprotobuf spdlog::spdlog tomlplusplus::tomlplusplus
+          PkgConfig::libsystemd)
 tmd_program(tmd tmd/main.cpp)
 target_link_libraries(tmd PRIVATE tmd::daemon CLI11::CLI11)
 

@@ -41,6 +41,7 @@ inline constexpr const char* kApplication = "tmctl";
 struct GlobalOptions {
   std::string socket = "/run/tmd/tmd.sock";
   bool json = false;
+  ClientOptions client{.application = kApplication};
 };
 
 struct RunOptions {

@@ -13,7 +13,7 @@ constexpr std::chrono::seconds kPatience(10);
 
 wire::Response ask(const GlobalOptions& global, const wire::Request& request,
                    wire::Response::KindCase expected) {
-  client::Session session(global.socket, kApplication, xa::Duration::zero());
+  client::Session session(global.socket, global.client, xa::Duration::zero());
   const client::Deadline deadline = client::after(kPatience);
   session.channel().send(request.SerializeAsString(), deadline);  // a failure closes the channel
 

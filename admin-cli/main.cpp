@@ -174,15 +174,26 @@ void add_restore(CLI::App& app, const GlobalOptions& global) {
   command->callback([&global, options] { restore(global, *options); });
 }
 
+void add_tls_options(CLI::App& app, TlsOptions& tls) {
+  const auto add = [&](const char* name, std::string& file, const char* variable,
+                       const char* help) {
+    app.add_option(name, file, help)->type_name("FILE")->envname(variable);
+  };
+  add("--tls-ca", tls.ca, "TMD_TLS_CA", "For tls://: who signed the daemon's certificate");
+  add("--tls-cert", tls.certificate, "TMD_TLS_CERT", "For tls://: your certificate");
+  add("--tls-key", tls.key, "TMD_TLS_KEY", "For tls://: its key");
+}
+
 void dispatch(std::vector<std::string> arguments) {
   GlobalOptions global;
   CLI::App app("Runs and inspects the transactions of a tmd daemon.", kApplication);
   app.fallthrough()->require_subcommand(0, 1)->footer(kExitCodes);
   app.set_version_flag("--version", "tmctl " TMD_VERSION);
-  app.add_option("--socket", global.socket, "The daemon's socket")
+  app.add_option("--socket", global.socket, "The daemon's socket, or tls://HOST:PORT")
       ->type_name("PATH")
       ->envname("TMD_SOCKET")
       ->capture_default_str();
+  add_tls_options(app, global.client.tls);
   app.add_flag("--json", global.json, "Print one line of JSON, for scripts");
 
   app.add_subcommand("status", "Show the daemon, its log and its resources")->callback([&] {

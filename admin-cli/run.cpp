@@ -192,7 +192,7 @@ std::string describe(const wire::RunResult& result) {
 
 void run(const GlobalOptions& global, const RunOptions& options) {
   const Plan plan = make_plan(options);
-  const Client client(global.socket, {.application = kApplication});
+  const Client client(global.socket, global.client);
   const wire::RunResult result = execute(plan, client, options.transaction);
   try {
     print(global.json ? to_json(result) : describe(result));

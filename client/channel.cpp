@@ -1,45 +1,68 @@
 #include "client/channel.hpp"
 
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
-
-#include <array>
-#include <utility>
-
 #include "adapters/common/socket_wait.hpp"
+#include "transport/address.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::client {
+namespace {
 
-std::error_code Channel::connect(const std::string& socket) {
-  close();
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (socket.size() >= sizeof address.sun_path)
-    return make_error_code(std::errc::filename_too_long);
-  socket.copy(address.sun_path, socket.size());
+using transport::Address;
+using transport::Status;
 
-  descriptor_ = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (is_open() &&
-      ::connect(descriptor_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
-    return {};
+constexpr std::string_view kTcp = "tcp://";
+constexpr std::string_view kTls = "tls://";
+
+transport::TlsContext context_of(const TlsOptions& tls) {
+  if (tls.ca.empty() || tls.certificate.empty() || tls.key.empty()) {
+    throw xa::Problem("a tls:// address needs a CA file, a certificate and a key");
   }
-  const std::error_code error(errno, std::generic_category());
+  transport::TlsContext context;
+  context.trust(tls.ca);
+  context.use_certificate(tls.certificate);
+  context.use_key(tls.key);
+  return context;
+}
+
+}  // namespace
+
+std::error_code Channel::connect(const std::string& address, const TlsOptions& tls,
+                                 Deadline deadline) {
   close();
-  return error;
+  tls_failure_.clear();
+  const bool secure = address.starts_with(kTls);
+  if (!secure && !address.starts_with(kTcp)) return dial(Address::of_path(address), deadline);
+
+  const auto place = transport::HostPort::parse(std::string_view(address).substr(kTcp.size()));
+  if (!place) throw xa::Problem("the address must end in HOST:PORT or [IPV6]:PORT");
+  if (!secure && !(tls.ca + tls.certificate + tls.key).empty()) {
+    throw xa::Problem("certificates are given, but the address does not start with tls://");
+  }
+  const auto context = secure ? std::optional(context_of(tls)) : std::nullopt;
+
+  // Each of the host's addresses gets a share of the time, so that a dead one hides no other.
+  const std::vector<Address> candidates = Address::resolve(*place);
+  std::error_code error;
+  for (auto next = candidates.begin(); next != candidates.end() && !is_open(); ++next) {
+    const Deadline now = Deadline::clock::now();
+    error = dial(*next, now + (deadline - now) / (candidates.end() - next));
+  }
+  if (error) return error;
+  stream_->keep_alive();
+  if (context) stream_->connect_tls(*context, place->host);
+  return shake_hands(deadline);
 }
 
 bool Channel::send(std::string_view message, Deadline deadline) {
   std::string frame;
   xa::append_frame(frame, message);
   for (std::string_view rest = frame; is_open();) {
-    const ssize_t sent = ::send(descriptor_, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent >= 0) {
-      rest.remove_prefix(sent);
-      if (rest.empty()) return true;
-    } else if (errno != EAGAIN || !adapters::wait_for_socket(descriptor_, POLLOUT, deadline)) {
-      close();
-    }
+    const transport::Progress progress = stream_->write(rest);
+    rest.remove_prefix(progress.bytes);
+    if (rest.empty()) return true;
+    if (await(progress.status, deadline)) continue;
+    read_more({});  // a daemon that rejects our certificate says so after the handshake
+    close();
   }
   return false;
 }
@@ -62,21 +85,51 @@ std::optional<std::string> Channel::receive(Deadline deadline) {
   return std::nullopt;
 }
 
-bool Channel::quiet() const {
-  return is_open() && unread_.empty() && !adapters::wait_for_socket(descriptor_, POLLIN, {});
-}
+bool Channel::quiet() const { return is_open() && unread_.empty() && !stream_->has_input(); }
 
 void Channel::close() {
-  if (is_open()) ::close(std::exchange(descriptor_, -1));
+  if (is_open()) tls_failure_ = stream_->tls_failure();
+  stream_.reset();
   unread_.clear();
 }
 
+std::error_code Channel::dial(const Address& address, Deadline deadline) {
+  const int socket = ::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (socket < 0) return {errno, std::generic_category()};
+  stream_ = std::make_unique<transport::Stream>(socket);
+  int error = ::connect(socket, address.data(), address.size()) == 0 ? 0 : errno;
+  if (error == EINPROGRESS) {
+    error = ETIMEDOUT;
+    socklen_t size = sizeof error;
+    if (await(Status::WantsRoom, deadline))
+      ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
+  }
+  if (error != 0) close();
+  return {error, std::generic_category()};
+}
+
+std::error_code Channel::shake_hands(Deadline deadline) {
+  for (Status status{}; (status = stream_->handshake()) != Status::Done;) {
+    if (await(status, deadline)) continue;
+    close();
+    return make_error_code(status == Status::Closed ? std::errc::connection_reset
+                                                    : std::errc::timed_out);
+  }
+  return {};
+}
+
 bool Channel::read_more(Deadline deadline) {
-  if (!is_open() || !adapters::wait_for_socket(descriptor_, POLLIN, deadline)) return false;
-  std::array<char, 16384> buffer;
-  const ssize_t size = ::recv(descriptor_, buffer.data(), buffer.size(), 0);
-  if (size > 0) unread_.append(buffer.data(), size);
-  return size > 0 || (size < 0 && errno == EAGAIN);
+  if (!is_open() || !await(Status::WantsInput, deadline)) return false;
+  transport::ReadBuffer buffer;
+  const transport::Progress progress = stream_->read(buffer);
+  unread_.append(buffer.data(), progress.bytes);
+  return await(progress.status, deadline);
+}
+
+bool Channel::await(Status status, Deadline deadline) const {
+  if (status == Status::Done || status == Status::Closed) return status == Status::Done;
+  return adapters::wait_for_socket(stream_->socket(),
+                                   status == Status::WantsRoom ? POLLOUT : POLLIN, deadline);
 }
 
 }  // namespace tmd::client

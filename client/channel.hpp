@@ -2,10 +2,19 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
+
+#include <tmd/client.hpp>
+
+#include "transport/stream.hpp"
+
+namespace tmd::transport {
+class Address;
+}
 
 namespace tmd::client {
 
@@ -14,12 +23,9 @@ using Deadline = std::chrono::steady_clock::time_point;
 // Any failure closes the channel, so that a late answer is never taken for a later one.
 class Channel {
  public:
-  Channel() = default;
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel() { close(); }
-
-  std::error_code connect(const std::string& socket);
+  // To a path, tcp://HOST:PORT or tls://HOST:PORT. Throws xa::Problem if the address or the
+  // certificates are unusable.
+  std::error_code connect(const std::string& address, const TlsOptions& tls, Deadline deadline);
 
   // False proves that the daemon will never see the message.
   bool send(std::string_view message, Deadline deadline);
@@ -29,14 +35,23 @@ class Channel {
   // Open, with nothing to read.
   bool quiet() const;
 
-  bool is_open() const { return descriptor_ >= 0; }
+  bool is_open() const { return stream_ != nullptr; }
   void close();
 
+  // Set if that is what closed it.
+  const std::string& tls_failure() const { return tls_failure_; }
+
  private:
+  std::error_code dial(const transport::Address& address, Deadline deadline);
+  std::error_code shake_hands(Deadline deadline);
   bool read_more(Deadline deadline);
 
-  int descriptor_ = -1;
+  // Whether the call that gave this status is worth making again.
+  bool await(transport::Status status, Deadline deadline) const;
+
+  std::unique_ptr<transport::Stream> stream_;
   std::string unread_;
+  std::string tls_failure_;
 };
 
 }  // namespace tmd::client

@@ -21,42 +21,69 @@ constexpr xa::Duration kSendTimeout{5000};
 // What a daemon that is starting, stopping or busy looks like.
 bool may_pass(std::error_code error) {
   return error == std::errc::no_such_file_or_directory || error == std::errc::connection_refused ||
-         error == std::errc::resource_unavailable_try_again;
+         error == std::errc::connection_reset || error == std::errc::resource_unavailable_try_again;
+}
+
+Unavailable unreachable(
+    const std::string& socket, std::string detail,
+    std::string hint = "Check that tmd is running, and that this is its socket.") {
+  return Unavailable({.summary = fmt::format("could not reach tmd at {}", socket),
+                      .detail = std::move(detail),
+                      .hint = std::move(hint)});
 }
 
 }  // namespace
 
 Deadline after(xa::Duration duration) { return Clock::now() + duration; }
 
-Session::Session(const std::string& socket, const std::string& application, xa::Duration wait)
+Session::Session(const std::string& socket, const ClientOptions& options, xa::Duration wait) try
     : process_(::getpid()) {
-  const Deadline give_up = after(wait);
+  const Deadline at_the_latest =
+      after(wait > xa::Duration::zero() ? std::max(wait, options.restart_timeout) : wait);
+  Deadline give_up = after(wait);
   for (int attempts = 0;; ++attempts) {
-    const std::error_code error = channel_.connect(socket);
-    if (!error && greet(application, std::max(give_up, after(kShortestGreeting)))) return;
+    const Deadline deadline = std::max(give_up, after(kShortestGreeting));
+    const std::error_code error = channel_.connect(socket, options.tls, deadline);
+    const Greeting greeting =
+        error ? Greeting::Unanswered : greet(options.application, deadline, at_the_latest);
+    if (greeting == Greeting::Welcomed) return;
+    if (!channel_.tls_failure().empty()) {
+      throw unreachable(socket, channel_.tls_failure(), "Check both sides' certificates.");
+    }
+    if (greeting == Greeting::Postponed) {
+      give_up = std::min(after(wait), at_the_latest);
+      attempts = 0;
+    }
     const xa::Duration pause = xa::backoff(attempts, xa::Duration{2}, xa::Duration{50});
     if ((error && !may_pass(error)) || after(pause) >= give_up) {
-      throw Unavailable({.summary = fmt::format("could not reach tmd at {}", socket),
-                         .detail = error ? error.message() : "it did not answer",
-                         .hint = "Check that tmd is running, and that this is its socket."});
+      if (greeting == Greeting::Postponed) {
+        throw unreachable(socket, "it is draining, to stop or to reload", "Try again shortly.");
+      }
+      throw unreachable(socket, error ? error.message() : "it did not answer");
     }
     std::this_thread::sleep_for(pause);
   }
+} catch (const xa::Problem& problem) {
+  throw unreachable(socket, problem.what(), problem.hint());
 }
 
-bool Session::greet(const std::string& application, Deadline deadline) {
-  dismissed_ = false;
+Session::Greeting Session::greet(const std::string& application, Deadline deadline,
+                                 Deadline if_postponed) {
   tell(xa::Hello{.application = application});
-  std::optional<xa::Response> response = hear(deadline);
-  if (!response) return false;
+  std::optional<xa::Response> response = receive(deadline);
+  if (!response) return Greeting::Unanswered;
   if (const auto* failure = std::get_if<xa::Failure>(&*response)) {
     throw Unavailable({.summary = "tmd refused the connection", .detail = failure->message});
   }
+  if (std::holds_alternative<xa::Goodbye>(*response)) {
+    receive(if_postponed);  // the daemon hangs up when its drain is over
+    return Greeting::Postponed;
+  }
   auto* welcome = std::get_if<xa::Welcome>(&*response);
-  if (!welcome) return false;
+  if (!welcome) return Greeting::Unanswered;
   welcome_ = std::move(*welcome);
   welcomed_ = Clock::now();
-  return true;
+  return Greeting::Welcomed;
 }
 
 xa::Time Session::now() const {
@@ -73,18 +100,35 @@ bool Session::tell(const xa::Request& request) {
   return channel_.send(xa::encode(request), after(kSendTimeout));
 }
 
+// A draining daemon says Goodbye and then looks for a Begin. With the reverse order here, it cannot
+// happen that both miss the other.
+bool Session::begin(const xa::Begin& begin) {
+  if (!tell(begin)) return false;
+  if (channel_.quiet()) return true;
+  tell(xa::Release{Outcome::RolledBack, "its client moved to a new session"});
+  channel_.close();
+  return false;
+}
+
 std::optional<xa::Response> Session::hear(Deadline deadline) {
-  try {
-    while (const std::optional<std::string> message = channel_.receive(deadline)) {
-      xa::Response response = xa::decode_response(*message);
-      if (std::holds_alternative<xa::Failure>(response)) channel_.close();
-      if (!std::holds_alternative<xa::Goodbye>(response)) return response;
-      dismissed_ = true;
-    }
-  } catch (const xa::ProtocolError&) {
-    channel_.close();
+  while (std::optional<xa::Response> response = receive(deadline)) {
+    if (!std::holds_alternative<xa::Goodbye>(*response)) return response;
+    dismissed_ = true;
   }
   return std::nullopt;
+}
+
+std::optional<xa::Response> Session::receive(Deadline deadline) {
+  const std::optional<std::string> message = channel_.receive(deadline);
+  if (!message) return std::nullopt;
+  try {
+    xa::Response response = xa::decode_response(*message);
+    if (std::holds_alternative<xa::Failure>(response)) channel_.close();
+    return response;
+  } catch (const xa::ProtocolError&) {
+    channel_.close();
+    return std::nullopt;
+  }
 }
 
 bool Session::reusable() const {

@@ -17,8 +17,9 @@ Deadline after(xa::Duration duration);
 
 class Session {
  public:
-  // Keeps trying for `wait`; once, if that is zero. Throws Unavailable.
-  Session(const std::string& socket, const std::string& application, xa::Duration wait);
+  // Keeps trying for `wait`, and for longer if the daemon says that it is draining; once, if `wait`
+  // is zero. Throws Unavailable.
+  Session(const std::string& socket, const ClientOptions& options, xa::Duration wait);
 
   const xa::Welcome& welcome() const { return welcome_; }
 
@@ -27,6 +28,9 @@ class Session {
   Deadline deadline(xa::Time time) const;
 
   xa::TxId next_id();
+
+  // False if the session is over or about to be. Nothing may then be done under that id.
+  bool begin(const xa::Begin& begin);
 
   // False proves that the daemon will never see the request.
   bool tell(const xa::Request& request);
@@ -60,7 +64,10 @@ class Session {
   bool ours() const;
 
  private:
-  bool greet(const std::string& application, Deadline deadline);
+  enum class Greeting { Welcomed, Postponed, Unanswered };
+
+  Greeting greet(const std::string& application, Deadline deadline, Deadline if_postponed);
+  std::optional<xa::Response> receive(Deadline deadline);
 
   Channel channel_;
   xa::Welcome welcome_;

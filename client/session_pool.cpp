@@ -25,7 +25,7 @@ std::unique_ptr<Session> SessionPool::take(xa::Duration wait) {
   while (std::unique_ptr<Session> session = take_idle()) {
     if (session->reusable()) return session;
   }
-  return std::make_unique<Session>(socket_, options_.application, wait);
+  return std::make_unique<Session>(socket_, options_, wait);
 }
 
 void SessionPool::give_back(std::unique_ptr<Session> session) {
@@ -36,9 +36,15 @@ void SessionPool::give_back(std::unique_ptr<Session> session) {
 
 std::optional<xa::Report> SessionPool::inquire(const std::string& id, xa::Duration wait,
                                                Deadline deadline) {
-  std::unique_ptr<Session> session = take(wait);
-  std::optional<xa::Report> report = session->ask<xa::Report>(xa::Inquire{id}, deadline);
-  give_back(std::move(session));
+  std::optional<xa::Report> report;
+  // A daemon that is draining may close a session just after it was taken.
+  for (int attempts = 0; attempts < 2 && !report && Deadline::clock::now() < deadline; ++attempts) {
+    const Deadline asked = Deadline::clock::now();
+    std::unique_ptr<Session> session = take(wait);
+    if (wait > xa::Duration::zero()) deadline += Deadline::clock::now() - asked;  // for a drain
+    report = session->ask<xa::Report>(xa::Inquire{id}, deadline);
+    give_back(std::move(session));
+  }
   return report;
 }
 

@@ -45,10 +45,10 @@ Work::~Work() {
 
 // A session can end between being taken and being used, if the daemon stops just then.
 xa::TxId Work::begin() {
-  for (int attempts = 0; attempts < 3; ++attempts) {
+  for (int attempts = 0; attempts < 10; ++attempts) {
     session_ = pool_->take(pool_->options().connect_timeout);
     const xa::TxId id = session_->next_id();
-    if (session_->tell(xa::Begin{id.sequence, id.begun, options_.timeout})) return id;
+    if (session_->begin({id.sequence, id.begun, options_.timeout})) return id;
   }
   throw Unavailable({.summary = "cannot begin a transaction", .detail = xa::kDaemonLost.reason});
 }

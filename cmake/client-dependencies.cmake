@@ -2,6 +2,7 @@
 # application does not use may be missing.
 
 find_package(fmt REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 

@@ -6,8 +6,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 build_packages=(
   g++ cmake ninja-build pkgconf protobuf-compiler
   libboost-dev libcli11-dev libfmt-dev libmariadb-dev libmysqlcppconn-dev libpq-dev libprotobuf-dev
-  libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev liburiparser-dev
-  libboost-context-dev libgmock-dev libgtest-dev librapidcheck-dev spin
+  libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev libtomlplusplus-dev liburiparser-dev
+  libboost-context-dev libgmock-dev libgtest-dev librapidcheck-dev openssl spin
   # The "core" packages hold MariaDB's programs without a system-wide server.
   postgresql-15 mariadb-server-core mariadb-client-core
 )

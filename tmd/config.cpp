@@ -2,156 +2,45 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <fstream>
 #include <optional>
-#include <span>
-#include <system_error>
 
 #include <fmt/format.h>
 #include <sys/un.h>
-#include <toml++/toml.h>
 
 #include "adapters/mysql/url.hpp"
 #include "adapters/postgres/url.hpp"
+#include "tmd/config_section.hpp"
 
 namespace tmd::daemon {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
-using Words = std::span<const std::string_view>;
 
 constexpr std::array kDaemonKeys{
-    "socket"sv,  "data_dir"sv,  "scan_interval_ms"sv, "retention_seconds"sv,
-    "overlap"sv, "log_level"sv, "resources"sv};
+    "socket"sv,  "socket_mode"sv, "data_dir"sv,   "scan_interval_ms"sv, "retention_seconds"sv,
+    "overlap"sv, "log_level"sv,   "log_format"sv, "drain_seconds"sv,    "access"sv,
+    "tcp"sv,     "metrics"sv,     "limits"sv,     "resources"sv};
+constexpr std::array kAccessKeys{"admins"sv, "applications"sv};
+constexpr std::array kTcpKeys{"listen"sv,    "certificate"sv, "key"sv,
+                              "client_ca"sv, "admins"sv,      "applications"sv};
+constexpr std::array kMetricsKeys{"listen"sv};
+constexpr std::array kLimitKeys{"connections"sv, "transactions"sv, "peer_timeout_ms"sv};
 constexpr std::array kResourceKeys{"url"sv, "password_file"sv, "witness"sv, "schema"sv,
                                    "prepare"sv};
 constexpr std::array kLogLevels{"debug"sv, "info"sv, "warning"sv, "error"sv};
+constexpr std::array kLogFormats{"text"sv, "json"sv};
 
-constexpr std::size_t kMaxFileSize = 1 << 20;
 constexpr std::size_t kMaxSocketPath = sizeof(sockaddr_un::sun_path) - 1;
 constexpr std::size_t kMaxPostgresName = 63;  // the server would cut a longer one short
 constexpr std::int64_t kMaxScanIntervalMs = 5000;
 constexpr std::int64_t kMaxRetentionSeconds = 10LL * 365 * 24 * 3600;
-
-bool contains(Words words, std::string_view word) {
-  return std::ranges::find(words, word) != words.end();
-}
-
-std::string read_file(const fs::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string text(kMaxFileSize + 1, '\0');
-  text.resize(stream.read(text.data(), std::ssize(text)).gcount());
-  if (stream.eof()) return text;
-  const std::string cause = std::generic_category().message(stream ? EFBIG : errno);
-  throw xa::Problem(fmt::format("could not read \"{}\": {}", file.string(), cause));
-}
-
-// One table of the file. Its errors name the place and the key, and never the value.
-class Section {
- public:
-  Section(const fs::path& file, const toml::table& table, std::string prefix = {})
-      : file_(file), table_(table), prefix_(std::move(prefix)) {}
-
-  [[noreturn]] void refuse(std::string_view key, std::string_view complaint,
-                           const std::string& hint = {}) const {
-    const auto entry = table_.find(key);
-    const toml::source_region& place =
-        entry != table_.end() ? entry->first.source() : table_.source();
-    throw xa::Problem(
-        fmt::format("{}:{}: {}{}: {}", file_.string(), place.begin.line, prefix_, key, complaint),
-        "", hint);
-  }
-
-  // Blames the key for any Problem that `read` throws.
-  template <class Read>
-  auto blaming(std::string_view key, Read read) const {
-    try {
-      return read();
-    } catch (const xa::Problem& problem) {
-      refuse(key, problem.what(), problem.hint());
-    }
-  }
-
-  std::vector<std::string> keys() const {
-    std::vector<std::string> keys;
-    for (const auto& [key, value] : table_) keys.emplace_back(key.str());
-    return keys;
-  }
-
-  void allow_only(Words known) const {
-    for (const std::string& key : keys()) {
-      if (contains(known, key)) continue;
-      refuse(key, "unknown key", fmt::format("The keys here are {}.", fmt::join(known, ", ")));
-    }
-  }
-
-  std::optional<Section> section(std::string_view key) const {
-    if (!table_.contains(key)) return std::nullopt;
-    const toml::table* table = table_.get_as<toml::table>(key);
-    if (table == nullptr) refuse(key, "must be a table", "Write it as [resources.NAME].");
-    return Section(file_, *table, fmt::format("{}{}.", prefix_, key));
-  }
-
-  std::optional<std::string> text(std::string_view key) const {
-    std::optional<std::string> text = value<std::string>(key, "must be a string");
-    if (text && text->empty()) refuse(key, "must not be empty");
-    if (text && xa::printable(*text) != *text) refuse(key, "must not contain control characters");
-    return text;
-  }
-
-  std::optional<fs::path> path(std::string_view key) const {
-    const std::optional<std::string> name = text(key);
-    if (!name) return std::nullopt;
-    return fs::absolute(file_).parent_path() / *name;
-  }
-
-  std::optional<bool> flag(std::string_view key) const {
-    return value<bool>(key, "must be true or false");
-  }
-
-  std::optional<std::int64_t> count(std::string_view key, std::int64_t most) const {
-    const std::string rule = fmt::format("must be a whole number from 1 to {}", most);
-    const std::optional<std::int64_t> number = value<std::int64_t>(key, rule);
-    if (number && (*number < 1 || *number > most)) refuse(key, rule);
-    return number;
-  }
-
- private:
-  template <class Type>
-  std::optional<Type> value(std::string_view key, std::string_view rule) const {
-    std::optional<Type> found = table_[key].value_exact<Type>();
-    if (!found && table_.contains(key)) refuse(key, rule);
-    return found;
-  }
-
-  const fs::path& file_;
-  const toml::table& table_;
-  std::string prefix_;
-};
-
-// toml++ quotes what it stumbled over, which may be part of a password.
-std::string_view without_input(std::string_view description) {
-  if (description.find("cannot redefine") != std::string_view::npos) return description;
-  const bool quotes_syntax = description.find(": expected ") != std::string_view::npos;
-  return description.substr(0, description.find(quotes_syntax ? ", saw" : " '"));
-}
-
-toml::table parse(const fs::path& file) {
-  try {
-    return toml::parse(read_file(file));
-  } catch (const toml::parse_error& error) {
-    const toml::source_position& place = error.source().begin;
-    throw xa::Problem(
-        fmt::format("{}:{}:{}: invalid TOML", file.string(), place.line, place.column),
-        std::string(without_input(error.description())));
-  }
-}
+constexpr std::int64_t kMaxDrainSeconds = 3600;
+constexpr std::int64_t kMaxLimit = 100'000'000;
 
 std::string read_password(const fs::path& file) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string password = read_file(file);
+  std::string password = read_small_file(file);
   if (password.starts_with(kByteOrderMark)) password.erase(0, kByteOrderMark.size());
   password.erase(password.find_last_not_of("\r\n") + 1);
   password.erase(0, password.find_first_not_of("\r\n"));
@@ -217,11 +106,86 @@ std::vector<xa::ResourceConfig> read_resources(const Section& top) {
   return resources;
 }
 
+mode_t read_socket_mode(const Section& top, mode_t otherwise) {
+  constexpr std::array<std::int64_t, 3> kModes{0600, 0660, 0666};
+  const char* rule = "must be 0o600, 0o660 or 0o666";
+  const std::int64_t mode = top.number("socket_mode", rule).value_or(otherwise);
+  if (std::ranges::count(kModes, mode) == 0) top.refuse("socket_mode", rule);
+  return static_cast<mode_t>(mode);
+}
+
+std::optional<Accounts> read_accounts(const Section& section, std::string_view key) {
+  const std::optional<std::set<std::string>> names = section.names(key);
+  if (!names) return std::nullopt;
+  Accounts accounts;
+  for (const std::string& name : *names) section.blaming(key, [&] { accounts.add(name); });
+  return accounts;
+}
+
+LocalAccess read_access(const Section& section) {
+  section.allow_only(kAccessKeys);
+  return {read_accounts(section, "admins").value_or(Accounts{}),
+          read_accounts(section, "applications")};
+}
+
+transport::Address read_listen(const Section& section) {
+  const std::optional<std::string> text = section.text("listen");
+  if (!text) section.refuse("listen", "is missing");
+  const std::optional<transport::Address> address = transport::Address::numeric(*text);
+  if (!address) section.refuse("listen", "must be IP:PORT or [IPV6]:PORT");
+  return *address;
+}
+
+TlsAccess read_tls(const Section& section) {
+  const auto load = [&](std::string_view key, auto use) {
+    const std::optional<fs::path> file = section.path(key);
+    if (!file) {
+      section.refuse(key, "is missing",
+                     "TLS, and with it roles, need certificate, key and client_ca.");
+    }
+    section.blaming(key, [&] { use(*file); });
+  };
+  TlsAccess tls{.admins = section.names("admins").value_or(std::set<std::string>{}),
+                .applications = section.names("applications")};
+  load("certificate", [&](const fs::path& file) {
+    tls.context.use_certificate(file);
+    tls.certificate_expiry = transport::first_expiry(file);
+  });
+  load("key", [&](const fs::path& file) { tls.context.use_key(file); });
+  load("client_ca", [&](const fs::path& file) {
+    tls.context.trust(file);
+    tls.client_ca_expiry = transport::first_expiry(file);
+  });
+  return tls;
+}
+
+// Every key but the address asks for TLS.
+TcpConfig read_tcp(const Section& section) {
+  section.allow_only(kTcpKeys);
+  const transport::Address listen = read_listen(section);
+  if (section.keys().size() > 1) return {listen, read_tls(section)};
+  if (!listen.is_loopback()) {
+    section.refuse("listen", "is not a loopback address, so it needs TLS",
+                   "Set certificate, key and client_ca.");
+  }
+  return {listen};
+}
+
+Limits read_limits(const Section& section) {
+  section.allow_only(kLimitKeys);
+  Limits limits;
+  limits.connections = section.count("connections", kMaxLimit).value_or(limits.connections);
+  limits.transactions = section.count("transactions", kMaxLimit).value_or(limits.transactions);
+  if (const auto milliseconds = section.count("peer_timeout_ms", kMaxLimit)) {
+    limits.peer_timeout = std::chrono::milliseconds(*milliseconds);
+  }
+  return limits;
+}
+
 }  // namespace
 
 Config load_config(const fs::path& file) {
-  const toml::table table = parse(file);
-  const Section top(file, table);
+  const Section top = Section::read(file);
   top.allow_only(kDaemonKeys);
 
   Config config;
@@ -230,6 +194,7 @@ Config load_config(const fs::path& file) {
     top.refuse("socket", fmt::format("the full path has {} bytes, and a socket's has at most {}",
                                      config.socket.size(), kMaxSocketPath));
   }
+  config.socket_mode = read_socket_mode(top, config.socket_mode);
   config.data_dir = top.path("data_dir").value_or(config.data_dir);
   if (const auto milliseconds = top.count("scan_interval_ms", kMaxScanIntervalMs)) {
     config.scan_interval = std::chrono::milliseconds(*milliseconds);
@@ -238,10 +203,18 @@ Config load_config(const fs::path& file) {
     config.retention = std::chrono::seconds(*seconds);
   }
   config.overlap = top.flag("overlap").value_or(config.overlap);
-  config.log_level = top.text("log_level").value_or(config.log_level);
-  if (!contains(kLogLevels, config.log_level)) {
-    top.refuse("log_level", fmt::format("must be one of {}", fmt::join(kLogLevels, ", ")));
+  config.log_level = top.choice("log_level", kLogLevels).value_or(config.log_level);
+  config.json_logs = top.choice("log_format", kLogFormats) == "json";
+  if (const auto seconds = top.count("drain_seconds", kMaxDrainSeconds)) {
+    config.drain = std::chrono::seconds(*seconds);
   }
+  if (const auto section = top.section("access")) config.access = read_access(*section);
+  if (const auto section = top.section("tcp")) config.tcp = read_tcp(*section);
+  if (const auto section = top.section("metrics")) {
+    section->allow_only(kMetricsKeys);
+    config.metrics = read_listen(*section);
+  }
+  if (const auto section = top.section("limits")) config.limits = read_limits(*section);
   config.resources = read_resources(top);
   return config;
 }

@@ -5,25 +5,62 @@
 
 #include <chrono>
 #include <filesystem>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "tmd/accounts.hpp"
+#include "transport/address.hpp"
+#include "transport/tls.hpp"
 #include "xa/resource.hpp"
 #include "xa/time.hpp"
 
 namespace tmd::daemon {
 
+// Without a list of applications, whoever gets this far is one.
+struct LocalAccess {
+  Accounts admins;
+  std::optional<Accounts> applications;
+};
+
+struct TlsAccess {
+  transport::TlsContext context;
+  std::chrono::sys_seconds certificate_expiry;
+  std::chrono::sys_seconds client_ca_expiry;
+  std::set<std::string> admins;
+  std::optional<std::set<std::string>> applications;
+};
+
+struct TcpConfig {
+  transport::Address listen;
+  std::optional<TlsAccess> tls;  // without it, the address is a loopback one
+};
+
+struct Limits {
+  std::size_t connections = 10'000;
+  std::size_t transactions = 100'000;
+  xa::Duration peer_timeout = std::chrono::seconds(10);
+};
+
 struct Config {
   std::string socket = "/run/tmd/tmd.sock";
+  mode_t socket_mode = 0660;
   std::filesystem::path data_dir = "/var/lib/tmd";
   xa::Duration scan_interval = std::chrono::milliseconds(500);
   xa::Duration retention = std::chrono::hours(1);
   bool overlap = true;
   std::string log_level = "info";
+  bool json_logs = false;
+  xa::Duration drain = std::chrono::seconds(5);
+  LocalAccess access;
+  std::optional<TcpConfig> tcp;
+  std::optional<transport::Address> metrics;
+  Limits limits;
   std::vector<xa::ResourceConfig> resources;  // at least one, sorted by name
 };
 
-// Reads the password files too. Throws xa::Problem, which names the file, the line and the key.
+// Reads the passwords and certificates too. Throws xa::Problem, which names the file, line and key.
 Config load_config(const std::filesystem::path& file);
 
 }  // namespace tmd::daemon

@@ -10,10 +10,20 @@
 namespace tmd::daemon {
 namespace {
 
+// An admin who comes with this program must get in when the limits are reached.
+constexpr std::string_view kOperatorsTool = "tmctl";
+
+constexpr std::size_t kKeptBufferSize = 4096;
+
 template <class Request>
 constexpr bool kAnswered =
     std::is_same_v<Request, xa::Check> || std::is_same_v<Request, xa::Commit> ||
     std::is_same_v<Request, xa::Abort> || std::is_same_v<Request, xa::Inquire>;
+
+struct Refusal : xa::ProtocolError {
+  Refusal(Drop why, const std::string& complaint) : ProtocolError(complaint), drop(why) {}
+  Drop drop;
+};
 
 }  // namespace
 
@@ -24,62 +34,125 @@ bool Conversation::hear(std::string_view bytes, const Deliver& deliver) {
                xa::take_frame(rest, xa::kMaxRequestSize)) {
       dispatch(xa::decode_request(*frame), deliver);
     }
+  } catch (const Refusal& refusal) {
+    refuse(refusal.drop, refusal.what());
+    return false;
   } catch (const xa::ProtocolError& error) {
-    refuse(error.what());
+    refuse(Drop::Protocol, error.what());
     return false;
   }
   input_.erase(0, input_.size() - rest.size());
+  if (!input_.empty() && input_.size() <= bytes.size()) frame_since_ = Steady::now();
+  if (input_.empty() && input_.capacity() > kKeptBufferSize) input_.shrink_to_fit();
   return true;
 }
 
 void Conversation::hear_end() {
-  if (!input_.empty()) refuse("the connection ended in the middle of a frame");
+  if (!input_.empty()) refuse(Drop::Protocol, "the connection ended in the middle of a frame");
 }
 
-void Conversation::say(const xa::Response& response) {
-  if (!std::holds_alternative<xa::Goodbye>(response)) owes_answer_ = false;
-  xa::append_frame(output_, xa::encode(response));
+void Conversation::say(const xa::Response& response) { answer(xa::encode(response)); }
+
+void Conversation::answer(const std::string& encoded) {
+  owes_answer_ = false;
+  xa::append_frame(output_, encoded);
+}
+
+void Conversation::dismiss() {
+  if (!session_ || dismissed_at_) return;
+  dismissed_at_ = Steady::now();
+  xa::append_frame(output_, xa::encode(xa::Goodbye{}));
+}
+
+void Conversation::refuse(Drop drop, const std::string& complaint) {
+  ++reception_.statistics.drops[static_cast<std::size_t>(drop)];
+  log(xa::Severity::Warning, fmt::format("closing the connection of {}: {}", peer_, complaint));
+  say(xa::Failure{complaint});
 }
 
 void Conversation::end() {
-  if (session_) engine_.close_session(*std::exchange(session_, std::nullopt), clock_.now());
+  if (session_) engine().close_session(*session_, now());
+  session_.reset();
 }
 
 bool Conversation::idle() const {
-  return !owes_answer_ && !(session_ && engine_.coordinator().current(*session_));
+  return !owes_answer_ && !(session_ && engine().coordinator().current(*session_));
+}
+
+bool Conversation::overdue(Steady::time_point since) const {
+  return Steady::now() - since > reception_.config.limits.peer_timeout;
 }
 
 void Conversation::dispatch(const xa::Request& request, const Deliver& deliver) {
-  if (session_.has_value() == std::holds_alternative<xa::Hello>(request)) {
+  if (postponed_ || session_.has_value() == std::holds_alternative<xa::Hello>(request)) {
     throw xa::ProtocolError("Hello must be the first request, and only the first");
   }
   std::visit(xa::Match{[&](const xa::Hello& hello) { greet(hello); },
                        [&](const xa::AdminRequest& admin) {
+                         require_rights();
                          expect_answer();
-                         admin_.handle(caller_, admin.message, deliver);
+                         reception_.incarnation->admin().handle(caller_, admin.message, deliver);
                        },
                        [&]<class Kind>(const Kind& message) {
+                         if constexpr (std::is_same_v<Kind, xa::Begin>) require_rights();
                          if constexpr (kAnswered<Kind>) expect_answer();
-                         engine_.handle(*session_, message, clock_.now());
+                         engine().handle(*session_, message, now());
                        }},
              request);
+  keep_account(request);
 }
 
 void Conversation::greet(const xa::Hello& hello) {
+  const Admission admission = admit_();
+  caller_ = admission.caller;
+  peer_ = hello.application.empty() ? caller_.identity
+                                    : fmt::format("{}, {}", hello.application, caller_.identity);
+  if (!admission.refusal.empty()) throw Refusal(Drop::Access, admission.refusal);
   if (hello.version != xa::kProtocolVersion) {
     throw xa::ProtocolError(
         fmt::format("the client speaks protocol version {}, and this tmd only {}", hello.version,
                     xa::kProtocolVersion));
   }
-  if (!hello.application.empty()) peer_ = fmt::format("{} ({})", hello.application, peer_);
-  const xa::Welcome welcome = engine_.open_session(peer_, clock_.now());
+  postponed_ = !reception_.open;
+  if (postponed_) return say(xa::Goodbye{});
+  if (!caller_.admin || hello.application != kOperatorsTool) enforce_limits();
+
+  const xa::Welcome welcome = engine().open_session(peer_, now());
   session_ = welcome.session;
   say(welcome);
 }
 
-void Conversation::refuse(const std::string& complaint) {
-  log(xa::Severity::Warning, fmt::format("closing the connection of {}: {}", peer_, complaint));
-  say(xa::Failure{complaint});
+void Conversation::enforce_limits() const {
+  if (engine().coordinator().session_count() >= reception_.max_sessions) {
+    throw Refusal(Drop::Limit, fmt::format("tmd has reached its limit of {} connections",
+                                           reception_.max_sessions));
+  }
+  if (too_many_transactions()) {
+    throw Refusal(Drop::Limit,
+                  fmt::format("tmd has reached its limit of {} unfinished transactions",
+                              reception_.config.limits.transactions));
+  }
+}
+
+// A Goodbye sends the client back to greet(), where today's roles and limits apply.
+void Conversation::require_rights() const {
+  if (departure_overdue()) throw Refusal(Drop::Access, "the client stayed on after a Goodbye");
+}
+
+// Begin has no answer that could refuse it. So at the limit a client's transaction runs, and the
+// Goodbye that follows it leads to a refusal of the next.
+void Conversation::keep_account(const xa::Request& request) {
+  if (std::holds_alternative<xa::Begin>(request)) {
+    committing_since_.reset();
+  } else if (std::holds_alternative<xa::Intent>(request) ||
+             std::holds_alternative<xa::Commit>(request)) {
+    if (!committing_since_) committing_since_ = Steady::now();
+  } else if (const auto* release = std::get_if<xa::Release>(&request)) {
+    if (committing_since_ && release->outcome == Outcome::Committed) {
+      reception_.statistics.commits.observe(Steady::now() - *committing_since_);
+    }
+    if (too_many_transactions()) dismiss();
+  }
 }
 
 // One question at a time keeps the answers in order, and bounds what a client can make us queue.
@@ -89,9 +162,8 @@ void Conversation::expect_answer() {
   }
 }
 
-void Conversation::answer(const std::string& encoded) {
-  owes_answer_ = false;
-  xa::append_frame(output_, encoded);
+bool Conversation::too_many_transactions() const {
+  return engine().coordinator().live_count() >= reception_.config.limits.transactions;
 }
 
 }  // namespace tmd::daemon

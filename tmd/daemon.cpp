@@ -3,138 +3,188 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <map>
+#include <list>
 
-#include "adapters/mysql/resource.hpp"
-#include "adapters/postgres/resource.hpp"
-#include "journal/sqlite_log.hpp"
-#include "tmd/lane.hpp"
+#include "tmd/listener.hpp"
 #include "tmd/logging.hpp"
+#include "tmd/monitor.hpp"
 #include "tmd/server.hpp"
+#include "tmd/systemd.hpp"
 
 namespace tmd::daemon {
 namespace {
 
 using xa::Severity;
-using xa::Time;
 
-// A client may have begun a transaction just before it could read the goodbye.
-constexpr xa::Duration kShortestDrain{50};
-constexpr xa::Duration kLongestDrain{5000};
+constexpr std::chrono::milliseconds kDrainPoll{5};
+constexpr std::chrono::milliseconds kStartRetry{500};
 
-recovery::Settings settings_of(const Config& config) {
-  recovery::Settings settings{config.scan_interval, config.retention, {}, config.overlap};
-  for (const xa::ResourceConfig& resource : config.resources) {
-    settings.resources.push_back(resource.info);
+// Clients are waiting, and what is left is safe with the next incarnation.
+constexpr std::chrono::seconds kLongestTidying{1};
+
+std::string in_one_line(const xa::Problem& problem) {
+  std::string line = problem.what();
+  if (!problem.detail().empty()) line += ": " + problem.detail();
+  return problem.hint().empty() ? line : fmt::format("{} ({})", line, problem.hint());
+}
+
+void require_same_places(const Config& running, const Config& wanted) {
+  const auto tcp = [](const Config& config) { return config.tcp ? config.tcp->listen.str() : ""; };
+  for (const auto& [key, same] : {std::pair{"socket", running.socket == wanted.socket},
+                                  {"socket_mode", running.socket_mode == wanted.socket_mode},
+                                  {"data_dir", running.data_dir == wanted.data_dir},
+                                  {"tcp.listen", tcp(running) == tcp(wanted)},
+                                  {"metrics.listen", running.metrics == wanted.metrics}}) {
+    if (!same) throw xa::Problem(fmt::format("a change of {} needs a restart", key));
   }
-  return settings;
 }
 
-std::unique_ptr<xa::Resource> make_resource(const xa::ResourceConfig& config) {
-  return config.info.dialect == Dialect::PostgreSQL ? postgres::make_resource(config)
-                                                    : mysql::make_resource(config);
-}
-
-class Daemon final : private recovery::Runtime {
+class Daemon {
  public:
-  Daemon(const Config& config, std::unique_ptr<xa::Log> decisions, xa::LogState state)
-      : clock_(state.horizon),
-        engine_(*this, settings_of(config), std::move(state), clock_.now()),
-        admin_({config, clock_, engine_, *this, deliverer(), [this] { server_.renew_sessions(); }}),
-        server_(io_, config.socket, engine_, admin_, clock_, [this] { stir(); }),
-        log_lane_(std::move(decisions), deliverer()) {
-    for (const xa::ResourceConfig& resource : config.resources) {
-      resource_lanes_.try_emplace(resource.info.name, make_resource(resource), deliverer());
-    }
-  }
+  explicit Daemon(std::filesystem::path config_file) : config_file_(std::move(config_file)) {}
 
   void run() {
-    signals_.async_wait([this](ErrorCode, int) { drain(); });
-    stir();
-    io_.run();
+    incarnation_ = Incarnation::start(loop_, config_, server_, statistics_);
+    listen();
+    open();
+    loop_.run();
   }
 
  private:
-  void on_log(recovery::Job<xa::Log> job) override { log_lane_.push(std::move(job)); }
-
-  void on_resource(const std::string& name, recovery::Job<xa::Resource> job) override {
-    resource_lanes_.at(name).push(std::move(job));
+  Config first_config() const {
+    Config config = load_config(config_file_);
+    configure_logging(config.log_level, config.json_logs);
+    return config;
   }
 
-  void reply(xa::SessionId session, const xa::Response& response) override {
-    server_.reply(session, response);
-  }
-
-  void say(Severity severity, const std::string& text) override { log(severity, text); }
-
-  std::function<void(recovery::Continuation)> deliverer() {
-    return [this](recovery::Continuation continuation) {
-      asio::post(io_, [this, continuation = std::move(continuation)] {
-        continuation(clock_.now());
-        stir();
-      });
-    };
-  }
-
-  // The timer is only ever moved forward in time by firing, which saves a system call per event.
-  void stir() {
-    const Time now = clock_.now();
-    engine_.poll(now);
-    Time alarm = engine_.alarm();
-    if (draining_since_) {
-      if (drained(now - *draining_since_)) return io_.stop();
-      alarm = std::min(alarm, now + kShortestDrain);
+  void listen() {
+    std::vector<int> inherited = inherited_sockets();
+    listeners_.emplace_back(
+        loop_, transport::Address::of_path(config_.socket), inherited,
+        [this](int socket) { server_.take_local(socket); }, config_.socket_mode);
+    if (config_.tcp) {
+      listeners_.emplace_back(loop_, config_.tcp->listen, inherited,
+                              [this](int socket) { server_.take_remote(socket); });
     }
-    if (alarm >= timer_at_) return;
-    timer_at_ = alarm;
-    timer_.expires_at(clock_.steady(alarm));
-    timer_.async_wait([this](ErrorCode cancelled) {
-      if (cancelled) return;
-      timer_at_ = xa::kNever;
-      stir();
-    });
+    if (config_.metrics) {
+      listeners_.emplace_back(loop_, *config_.metrics, inherited, [this](int socket) {
+        http_.take(socket, config_.limits.peer_timeout);
+      });
+    }
+    if (inherited.empty()) return;
+    throw xa::Problem(fmt::format("systemd passed a socket for {}, which is not in the config",
+                                  transport::Address::local_end(inherited.front()).str()),
+                      "", "Each ListenStream= must equal socket, tcp.listen or metrics.listen.");
+  }
+
+  void open() {
+    const recovery::Engine& engine = incarnation_->engine();
+    log(Severity::Info,
+        fmt::format("tmd {} is listening on {}; log {}, incarnation {}, {} unfinished decisions",
+                    TMD_VERSION, config_.socket, xa::log_name(engine.provenance().log()),
+                    engine.provenance().incarnation(), engine.coordinator().live_count()));
+    server_.open(*incarnation_);
+    incarnation_->stir();
+    notify_ready();
+  }
+
+  bool serving() const { return server_.reception().open; }
+
+  void stop() {
+    if (std::exchange(stopping_, true)) return;
+    notify_stopping();
+    log(Severity::Info, "stopping once the open transactions have ended");
+    if (serving()) drain();
+  }
+
+  // Between incarnations it is enough to change the config, which the next one will use.
+  void reload() {
+    if (stopping_) return;
+    notify_reloading();
+    statistics_.last_reload_done = replace_config();
+    ++(statistics_.last_reload_done ? statistics_.reloads_done : statistics_.reloads_refused);
+    if (!serving()) return;
+    if (incarnation_->adopt(config_)) return notify_ready();
+    log(Severity::Info, "starting a new incarnation once the open transactions have ended");
+    drain();
+  }
+
+  bool replace_config() {
+    try {
+      Config wanted = load_config(config_file_);
+      require_same_places(config_, wanted);
+      config_ = std::move(wanted);
+    } catch (const xa::Problem& problem) {
+      log(Severity::Error, "could not reload, and the old config stays: " + in_one_line(problem));
+      return false;
+    }
+    configure_logging(config_.log_level, config_.json_logs);
+    server_.reconfigure();
+    log(Severity::Info, "reloaded the config");
+    return true;
   }
 
   void drain() {
-    log(Severity::Info, "stopping once the open transactions have ended");
-    draining_since_ = clock_.now();
-    server_.dismiss();
-    stir();
+    server_.drain();
+    await_clients(Steady::now() + config_.drain);
   }
 
-  bool drained(xa::Duration waited) const {
-    return waited >= kLongestDrain ||
-           (waited >= kShortestDrain && server_.idle() && engine_.at_rest());
+  void await_clients(Steady::time_point deadline) {
+    if (!server_.idle()) {
+      if (Steady::now() < deadline) {
+        return timer_.after(kDrainPoll, [this, deadline] { await_clients(deadline); });
+      }
+      log(Severity::Warning, "drain_seconds is over, and some transactions are still open");
+    }
+    // At once, so that no Begin comes between idle() and the close.
+    server_.close();
+    incarnation_->stir();
+    await_engine(Steady::now() + kLongestTidying);
   }
 
-  asio::io_context io_{1};
-  asio::signal_set signals_{io_, SIGTERM, SIGINT};
-  asio::steady_timer timer_{io_};
-  Time timer_at_ = xa::kNever;
-  std::optional<Time> draining_since_;
-  Clock clock_;
-  recovery::Engine engine_;
-  Admin admin_;
-  Server server_;
-  std::map<std::string, Lane<xa::Resource>> resource_lanes_;
-  Lane<xa::Log> log_lane_;
+  // A lane may be waiting for a database that hangs, so the lanes end on a thread of their own.
+  void await_engine(Steady::time_point deadline) {
+    if (!incarnation_->engine().at_rest() && Steady::now() < deadline) {
+      return timer_.after(kDrainPoll, [this, deadline] { await_engine(deadline); });
+    }
+    closer_ = std::jthread([this, lanes = Incarnation::end(std::move(incarnation_))]() mutable {
+      lanes.reset();
+      loop_.post([this] { start_next(); });
+    });
+  }
+
+  void start_next() {
+    if (stopping_) return loop_.stop();
+    try {
+      incarnation_ = Incarnation::start(loop_, config_, server_, statistics_);
+    } catch (const xa::Problem& problem) {
+      log(Severity::Error, "could not open the log, and will try again: " + in_one_line(problem));
+      return timer_.after(kStartRetry, [this] { start_next(); });
+    }
+    open();
+  }
+
+  Loop loop_{[this](int signal) { signal == SIGHUP ? reload() : stop(); }};
+  const std::filesystem::path config_file_;
+  Config config_ = first_config();
+  Statistics statistics_;
+  Server server_{loop_, config_, statistics_};
+  Monitor monitor_{server_.reception()};
+  HttpServer http_{loop_, [this](std::string_view path) { return monitor_.page(path); }};
+  std::unique_ptr<Incarnation> incarnation_;
+  std::list<Listener> listeners_;
+  Watchdog watchdog_{loop_};
+  Timer timer_{loop_};
+  bool stopping_ = false;
+  std::jthread closer_;
 };
 
 }  // namespace
 
-void serve(const Config& config) {
+void serve(const std::filesystem::path& config_file) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then a failed write like any other
-
-  auto decisions = std::make_unique<journal::SqliteLog>(config.data_dir);
-  xa::LogState state = decisions->start();
-  const std::string started = fmt::format(
-      "tmd {} is listening on {}; log {}, incarnation {}, {} unfinished decisions", TMD_VERSION,
-      config.socket, xa::log_name(state.id), state.lineage.back().number, state.unfinished.size());
-
-  Daemon daemon(config, std::move(decisions), std::move(state));
-  log(Severity::Info, started);
-  daemon.run();
+  Daemon(config_file).run();
   log(Severity::Info, "stopped");
 }
 

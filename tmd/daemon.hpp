@@ -1,15 +1,16 @@
-// tmd/daemon.hpp: gives the engine its threads, timers and socket.
+// tmd/daemon.hpp: the life of the process: its sockets, its signals, and one incarnation after
+// another.
 //
-// One thread runs the engine and all client I/O. The log and each database have a lane of their
-// own, so neither a slow sync nor a hanging server holds up anything else.
+// Invariant: the sockets are served from the start to the exit, also between incarnations, so a
+// client that has to wait is told so.
 #pragma once
 
-#include "tmd/config.hpp"
+#include <filesystem>
 
 namespace tmd::daemon {
 
-// Returns after SIGTERM or SIGINT, once open transactions have had a moment to end.
+// Returns after SIGTERM or SIGINT, once open transactions have had time to end.
 // Throws xa::Problem if it cannot start.
-void serve(const Config& config);
+void serve(const std::filesystem::path& config_file);
 
 }  // namespace tmd::daemon

@@ -8,7 +8,7 @@
 
 namespace tmd::daemon {
 
-void start_logging(const std::string& level);
+void configure_logging(const std::string& level, bool json);
 void log(xa::Severity severity, std::string_view text);
 
 }  // namespace tmd::daemon

@@ -3,13 +3,15 @@
 
 #include <iostream>
 
+#include "tmd/config.hpp"
 #include "tmd/daemon.hpp"
-#include "tmd/logging.hpp"
 
 int main(int argc, char** argv) {
   CLI::App app("Commits one transaction on several databases, or on none.", "tmd");
   std::string config_file;
   app.add_option("--config", config_file, "The config file")->type_name("FILE")->required();
+  bool check = false;
+  app.add_flag("--check-config", check, "Check the config and the files that it names, and exit");
   app.set_version_flag("--version", "tmd " TMD_VERSION);
   try {
     app.parse(argc, argv);
@@ -18,9 +20,12 @@ int main(int argc, char** argv) {
   }
 
   try {
-    const tmd::daemon::Config config = tmd::daemon::load_config(config_file);
-    tmd::daemon::start_logging(config.log_level);
-    tmd::daemon::serve(config);
+    if (check) {
+      tmd::daemon::load_config(config_file);
+      std::cout << tmd::xa::printable(config_file) << " is valid\n";
+    } else {
+      tmd::daemon::serve(config_file);
+    }
   } catch (const tmd::xa::Problem& problem) {
     std::cerr << tmd::xa::render(problem);
     return 1;

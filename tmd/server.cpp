@@ -1,44 +1,59 @@
 #include "tmd/server.hpp"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 
 #include <algorithm>
-#include <array>
-#include <filesystem>
+#include <vector>
 
 #include "tmd/logging.hpp"
 
 namespace tmd::daemon {
 namespace {
 
-using Socket = asio::local::stream_protocol::socket;
+using transport::Status;
 
-std::string credentials_of(Socket& socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  ::getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return fmt::format("pid {}, uid {}", peer.pid, peer.uid);
+constexpr std::size_t kMaxNewcomers = 1024;
+
+// For the log, the databases, scrapes and tmctl.
+constexpr std::size_t kSpareDescriptors = 256;
+
+// An operator's question follows its Hello without a look for a Goodbye.
+constexpr std::chrono::milliseconds kLocalFarewell{50};
+constexpr std::chrono::milliseconds kRemoteFarewell{250};
+
+constexpr int kPatrolsPerTimeout = 4;
+
+// A copy, because a peer that closes takes itself out of the map.
+template <class Map>
+std::vector<typename Map::mapped_type> members(const Map& map) {
+  std::vector<typename Map::mapped_type> peers;
+  peers.reserve(map.size());
+  for (const auto& [key, peer] : map) peers.push_back(peer);
+  return peers;
 }
 
 }  // namespace
 
 class Server::Peer : public std::enable_shared_from_this<Peer> {
  public:
-  Peer(Server& server, Socket socket)
+  Peer(Server& server, int socket, bool remote)
       : server_(server),
-        socket_(std::move(socket)),
-        conversation_(server.engine_, server.admin_, server.clock_,
-                      {credentials_of(socket_), true}) {
-    socket_.non_blocking(true);
-  }
+        number_(++server.arrivals_),
+        remote_(remote),
+        stream_(socket),
+        watch_(server.loop_, socket),
+        conversation_(server.reception_,
+                      [this] { return admit(stream_, server_.reception_.config); }) {}
 
-  void read() {
-    socket_.async_read_some(asio::buffer(buffer_),
-                            [self = shared_from_this()](ErrorCode error, std::size_t size) {
-                              self->on_read(error, size);
-                            });
+  std::uint64_t number() const { return number_; }
+  transport::Stream& stream() { return stream_; }
+  bool postponed() const { return conversation_.postponed(); }
+  bool remote() const { return remote_; }
+
+  void await(Status status) {
+    const auto resume = [this] { shared_from_this()->read(); };
+    status == Status::WantsRoom ? watch_.when_writable(resume) : watch_.when_readable(resume);
   }
 
   void say(const xa::Response& response) {
@@ -46,139 +61,220 @@ class Server::Peer : public std::enable_shared_from_this<Peer> {
     flush();
   }
 
-  bool idle() const { return conversation_.idle(); }
-
- private:
-  void on_read(ErrorCode error, std::size_t size) {
-    const bool greeted = conversation_.session().has_value();
-    const auto deliver = [peer = weak_from_this()](const std::string& encoded) {
-      if (const auto self = peer.lock()) {
-        self->conversation_.answer(encoded);
-        self->flush();
-      }
-    };
-    const bool goes_on = !error && conversation_.hear({buffer_.data(), size}, deliver);
-    if (error) conversation_.hear_end();
-    if (!greeted && conversation_.session()) server_.sessions_[*conversation_.session()] = this;
+  void dismiss() {
+    conversation_.dismiss();
     flush();
-    if (goes_on) {
-      read();
-    } else {
+  }
+
+  bool busy() const { return !conversation_.idle() || stream_.has_input(); }
+  Steady::duration farewell() const { return remote_ ? kRemoteFarewell : kLocalFarewell; }
+
+  // If input is waiting, it was the daemon that stalled.
+  void close_if_stalled() {
+    if (blocked_since_ && conversation_.overdue(*blocked_since_)) {
+      return drop(Drop::Timeout, "it does not read its answers");
+    }
+    const bool silent = !conversation_.session() && !postponed() && conversation_.overdue(arrived_);
+    if (silent || conversation_.frame_overdue()) {
+      if (stream_.has_input()) return;
+      drop(Drop::Timeout, silent ? "it did not finish its handshake in time"
+                                 : "it did not finish a frame in time");
+    } else if (conversation_.departure_overdue() && !busy()) {
       close();
     }
-    server_.stirred_();
+  }
+
+  void drop(Drop why, const std::string& complaint) {
+    const bool anonymous = remote_ && !conversation_.session();
+    conversation_.refuse(why,
+                         anonymous ? fmt::format("{} (from {})", complaint, origin_) : complaint);
+    if (shaken_) flush();
+    close();
+  }
+
+  // The caller holds a reference.
+  void close() {
+    if (const auto session = conversation_.session()) server_.sessions_.erase(*session);
+    server_.newcomers_.erase(number_);
+    conversation_.end();
+  }
+
+ private:
+  // One read at a time, so that no client keeps the loop to itself.
+  void read() {
+    transport::Progress progress{shaken_ ? Status::Done : stream_.handshake()};
+    shaken_ = progress.status == Status::Done;
+    if (shaken_) progress = stream_.read(server_.buffer_);
+
+    if (progress.status != Status::Closed && hear({server_.buffer_.data(), progress.bytes})) {
+      await(progress.status);
+    } else if (!stream_.tls_failure().empty()) {
+      shaken_ = false;
+      drop(Drop::Tls, stream_.tls_failure());
+    } else {
+      if (progress.status == Status::Closed) conversation_.hear_end();
+      flush();
+      close();
+    }
+    server_.stir();
+  }
+
+  bool hear(std::string_view bytes) {
+    const bool goes_on = conversation_.hear(bytes, deliverer());
+    if (const auto session = conversation_.session();
+        session && server_.newcomers_.erase(number_) > 0) {
+      server_.sessions_.emplace(*session, shared_from_this());
+    }
+    flush();
+    return goes_on;
   }
 
   // A client that is gone is noticed by read(), after what it sent.
   void flush() {
     std::string& output = conversation_.output();
-    if (output.empty() || awaits_room_) return;
-    ErrorCode error;
-    while (written_ < output.size() && !error) {
-      written_ += socket_.write_some(asio::buffer(output) + written_, error);
+    if (output.empty() || blocked_since_) return;
+    transport::Progress progress;
+    while (written_ < output.size() && progress.status == Status::Done) {
+      progress = stream_.write(std::string_view(output).substr(written_));
+      written_ += progress.bytes;
     }
-    if (error != asio::error::would_block) {
-      output.clear();
+    if (progress.status != Status::WantsRoom) {
+      std::string().swap(output);
       written_ = 0;
       return;
     }
-    awaits_room_ = true;
-    socket_.async_wait(Socket::wait_write, [self = shared_from_this()](ErrorCode) {
-      self->awaits_room_ = false;
-      self->flush();
+    blocked_since_ = Steady::now();
+    watch_.when_writable([this] {
+      blocked_since_.reset();
+      flush();
     });
   }
 
-  void close() {
-    if (conversation_.session()) server_.sessions_.erase(*conversation_.session());
-    conversation_.end();
-    ErrorCode ignored;
-    socket_.close(ignored);
-    server_.peers_.erase(shared_from_this());
+  Conversation::Deliver deliverer() {
+    return [peer = weak_from_this()](const std::string& encoded) {
+      if (const auto self = peer.lock()) {
+        self->conversation_.answer(encoded);
+        self->flush();
+      }
+    };
   }
 
   Server& server_;
-  Socket socket_;
+  std::uint64_t number_;
+  bool remote_;
+  Steady::time_point arrived_ = Steady::now();
+  transport::Stream stream_;
+  std::string origin_ = remote_ ? transport::Address::remote_end(stream_.socket()).str() : "";
+  bool shaken_ = false;  // the handshake is done
+  Watch watch_;
   Conversation conversation_;
-  std::array<char, 2048> buffer_{};
   std::size_t written_ = 0;  // of the conversation's output
-  bool awaits_room_ = false;
+  std::optional<Steady::time_point> blocked_since_;
 };
 
-Server::Server(asio::io_context& io, std::string path, recovery::Engine& engine, Admin& admin,
-               const Clock& clock, std::function<void()> stirred)
-    : path_(std::move(path)),
-      engine_(engine),
-      admin_(admin),
-      clock_(clock),
-      stirred_(std::move(stirred)),
-      acceptor_(io),
-      accept_retry_(io) {
-  try {
-    listen();
-  } catch (const boost::system::system_error& error) {
-    throw xa::Problem(fmt::format("could not listen on {}", path_), error.code().message(),
-                      "Check that its folder exists and that tmd may write there.");
+Server::Server(Loop& loop, const Config& config, Statistics& statistics)
+    : loop_(loop), reception_{config, statistics}, patrol_(loop) {
+  reconfigure();
+}
+
+Server::~Server() = default;
+
+void Server::take_local(int socket) { take(std::make_shared<Peer>(*this, socket, false)); }
+
+void Server::take_remote(int socket) {
+  auto peer = std::make_shared<Peer>(*this, socket, true);
+  peer->stream().keep_alive();
+  if (const auto& tcp = reception_.config.tcp; tcp && tcp->tls) {
+    peer->stream().accept_tls(tcp->tls->context);
   }
-  accept();
+  take(std::move(peer));
 }
 
-Server::~Server() { stop_listening(); }
-
-void Server::reply(xa::SessionId session, const xa::Response& response) {
-  if (const auto peer = sessions_.find(session); peer != sessions_.end())
-    peer->second->say(response);
+void Server::open(Incarnation& incarnation) {
+  reception_.incarnation = &incarnation;
+  reception_.open = true;
+  for (const auto& peer : members(newcomers_)) {
+    if (peer->postponed()) peer->close();
+  }
 }
 
-void Server::dismiss() {
-  stop_listening();
+void Server::drain() {
+  reception_.open = false;
+  draining_since_ = Steady::now();
   renew_sessions();
 }
 
-void Server::renew_sessions() {
-  for (const std::shared_ptr<Peer>& peer : peers_) peer->say(xa::Goodbye{});
-}
-
-bool Server::idle() const { return std::ranges::all_of(peers_, &Peer::idle); }
-
-// A socket that a crash left behind is replaced; one that somebody answers on is not.
-void Server::listen() {
-  const asio::local::stream_protocol::endpoint endpoint(path_);
-  std::error_code unreadable;
-  if (std::filesystem::is_socket(path_, unreadable)) {
-    Socket trial(acceptor_.get_executor());
-    ErrorCode refusal;
-    trial.connect(endpoint, refusal);
-    if (!refusal) {
-      throw xa::Problem(fmt::format("another process is listening on {}", path_), "",
-                        "Stop it, or give this tmd a socket of its own.");
-    }
-    if (refusal == asio::error::connection_refused) ::unlink(path_.c_str());
-  }
-  acceptor_.open();
-  acceptor_.bind(endpoint);
-  ::chmod(path_.c_str(), 0660);  // for tmd's user and group
-  acceptor_.listen();
-}
-
-void Server::accept() {
-  acceptor_.async_accept([this](ErrorCode error, Socket socket) {
-    if (!acceptor_.is_open()) return;
-    if (!error) {
-      (*peers_.insert(std::make_shared<Peer>(*this, std::move(socket))).first)->read();
-      return accept();
-    }
-    log(xa::Severity::Warning, "could not accept a client: " + error.message());
-    accept_retry_.expires_after(std::chrono::seconds(1));
-    accept_retry_.async_wait([this](ErrorCode) { accept(); });
+bool Server::idle() const {
+  const Steady::duration waited = Steady::now() - draining_since_;
+  return std::ranges::all_of(sessions_, [&](const auto& entry) {
+    return waited >= entry.second->farewell() && !entry.second->busy();
   });
 }
 
-void Server::stop_listening() {
-  if (!acceptor_.is_open()) return;
-  ::unlink(path_.c_str());
-  ErrorCode ignored;
-  acceptor_.close(ignored);
+void Server::close() {
+  for (const auto& peer : members(sessions_)) peer->close();
+  reception_.incarnation = nullptr;
+}
+
+// A TCP peer that has no session yet may be in a handshake under the old certificates.
+void Server::reconfigure() {
+  fit_descriptors();
+  renew_sessions();
+  for (const auto& peer : members(newcomers_)) {
+    if (peer->remote()) peer->close();
+  }
+  drop_stalled();
+}
+
+void Server::reply(xa::SessionId session, const xa::Response& response) {
+  const auto peer = sessions_.find(session);
+  if (peer != sessions_.end()) peer->second->say(response);
+}
+
+void Server::renew_sessions() {
+  for (const auto& [session, peer] : sessions_) peer->dismiss();
+}
+
+// Refusing the newest instead would let silent peers shut everyone out.
+void Server::take(std::shared_ptr<Peer> peer) {
+  if (newcomers_.size() >= max_newcomers_) {
+    const std::shared_ptr<Peer> oldest = newcomers_.begin()->second;
+    oldest->close();
+    ++reception_.statistics.drops[static_cast<std::size_t>(Drop::Limit)];
+  }
+  peer->await(Status::WantsInput);
+  const std::uint64_t number = peer->number();
+  newcomers_.emplace(number, std::move(peer));
+}
+
+void Server::fit_descriptors() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+
+  const std::size_t quarter = limit.rlim_cur / 4;
+  max_newcomers_ = std::min(kMaxNewcomers, quarter);
+  const std::size_t room = limit.rlim_cur - max_newcomers_ - std::min(kSpareDescriptors, quarter);
+  reception_.max_sessions = std::min(reception_.config.limits.connections, room);
+  if (room < reception_.config.limits.connections) {
+    log(xa::Severity::Warning,
+        fmt::format("a limit of {} open files leaves room for only {} connections; raise it, or "
+                    "lower limits.connections",
+                    limit.rlim_cur, room));
+  }
+}
+
+void Server::drop_stalled() {
+  for (const auto& peer : members(newcomers_)) peer->close_if_stalled();
+  for (const auto& peer : members(sessions_)) peer->close_if_stalled();
+  stir();
+  const Steady::duration timeout = reception_.config.limits.peer_timeout;
+  patrol_.after(timeout / kPatrolsPerTimeout, [this] { drop_stalled(); });
+}
+
+void Server::stir() const {
+  if (reception_.incarnation) reception_.incarnation->stir();
 }
 
 }  // namespace tmd::daemon

@@ -1,56 +1,70 @@
-// tmd/server.hpp: accepts clients on the Unix socket, and carries their conversations.
+// tmd/server.hpp: carries the clients' conversations, and drops peers that stall. It outlives the
+// incarnations that it serves.
 //
-// Invariant: a session closes only after all that its client sent has been read, so a request to
-// commit that was sent before the client died is not mistaken for silence.
+// Invariant: unless its peer stalls or its incarnation ends, a session closes only after all that
+// its client sent has been read. So a request to commit that was sent before the client died is not
+// mistaken for silence.
+//
+// Invariant: a drain loses no transaction to a race. The daemon says Goodbye and then looks for
+// input; a client says Begin and then looks for a Goodbye. On a Unix socket at least one of them
+// sees the other. Over TCP, idle() first leaves time for a round trip.
 #pragma once
 
-#include <functional>
+#include <map>
 #include <memory>
-#include <string>
 #include <unordered_map>
-#include <unordered_set>
 
-#include "tmd/asio.hpp"
 #include "tmd/conversation.hpp"
 
 namespace tmd::daemon {
 
-class Server {
+class Server final : public Clients {
  public:
-  // `stirred` is called after anything that may have given the engine work. Throws xa::Problem.
-  Server(asio::io_context& io, std::string path, recovery::Engine& engine, Admin& admin,
-         const Clock& clock, std::function<void()> stirred);
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
-  ~Server();
+  Server(Loop& loop, const Config& config, Statistics& statistics);
+  ~Server() override;
 
-  void reply(xa::SessionId session, const xa::Response& response);
+  // Each takes a socket that was just accepted.
+  void take_local(int socket);
+  void take_remote(int socket);
 
-  // Tells the present clients to begin nothing new on their sessions.
-  void renew_sessions();
+  // Starts sessions on it. Clients that were told to wait are sent off to try again.
+  void open(Incarnation& incarnation);
 
-  // The same, and takes no more clients.
-  void dismiss();
+  // Says Goodbye to the sessions, and tells new clients to wait.
+  void drain();
 
-  // No client is in a transaction or waits for an answer.
+  // After drain(): no client is in a transaction, is about to be, or waits for an answer.
   bool idle() const;
+
+  // Ends every session, and lets go of the incarnation.
+  void close();
+
+  // The config has changed.
+  void reconfigure();
+
+  void reply(xa::SessionId session, const xa::Response& response) override;
+  void renew_sessions() override;
+
+  const Reception& reception() const { return reception_; }
 
  private:
   class Peer;
+  using Peers = std::map<std::uint64_t, std::shared_ptr<Peer>>;  // oldest first
 
-  void listen();
-  void accept();
-  void stop_listening();
+  void take(std::shared_ptr<Peer> peer);
+  void fit_descriptors();
+  void drop_stalled();
+  void stir() const;
 
-  std::string path_;
-  recovery::Engine& engine_;
-  Admin& admin_;
-  const Clock& clock_;
-  std::function<void()> stirred_;
-  asio::local::stream_protocol::acceptor acceptor_;
-  asio::steady_timer accept_retry_;
-  std::unordered_set<std::shared_ptr<Peer>> peers_;
-  std::unordered_map<xa::SessionId, Peer*> sessions_;
+  Loop& loop_;
+  Reception reception_;
+  std::size_t max_newcomers_ = 0;
+  std::uint64_t arrivals_ = 0;
+  Steady::time_point draining_since_;
+  Peers newcomers_;  // without a session
+  std::unordered_map<xa::SessionId, std::shared_ptr<Peer>> sessions_;
+  transport::ReadBuffer buffer_{};
+  Timer patrol_;
 };
 
 }  // namespace tmd::daemon

@@ -27,12 +27,24 @@ class SessionPool;
 class Work;
 }  // namespace client
 
+// PEM files, for an address that starts with tls://. They are read for each new connection.
+struct TlsOptions {
+  std::string ca;  // the authorities that may have signed the daemon's certificate
+  std::string certificate;
+  std::string key;
+};
+
 struct ClientOptions {
   // Shown to operators. The default is the program's name.
   std::string application;
 
   // How long begin() and outcome() wait for a daemon that is not there, as during a restart.
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(2);
+
+  // How long they wait in all, once a daemon has said that it is draining for a restart.
+  std::chrono::milliseconds restart_timeout = std::chrono::seconds(30);
+
+  TlsOptions tls;
 };
 
 struct TransactionOptions {
@@ -110,6 +122,7 @@ class Transaction {
 // of the daemon.
 class Client {
  public:
+  // `socket` is a path, tls://HOST:PORT or tcp://HOST:PORT.
   explicit Client(std::string socket, ClientOptions options = {});
 
   // Throws Unavailable.

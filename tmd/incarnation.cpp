@@ -1,0 +1,163 @@
+#include "tmd/incarnation.hpp"
+
+#include <fmt/core.h>
+
+#include "adapters/mysql/resource.hpp"
+#include "adapters/postgres/resource.hpp"
+#include "journal/sqlite_log.hpp"
+#include "tmd/logging.hpp"
+
+namespace tmd::daemon {
+namespace {
+
+using xa::Severity;
+using xa::Time;
+
+class TimedLog final : public journal::SqliteLog {
+ public:
+  TimedLog(const std::filesystem::path& data_dir, Histogram& writes)
+      : SqliteLog(data_dir), writes_(writes) {}
+
+  void write(const xa::LogBatch& batch) override {
+    const Steady::time_point started = Steady::now();
+    SqliteLog::write(batch);
+    writes_.observe(Steady::now() - started);
+  }
+
+ private:
+  Histogram& writes_;
+};
+
+recovery::Settings settings_of(const Config& config) {
+  recovery::Settings settings{config.scan_interval, config.retention, {}, config.overlap};
+  for (const xa::ResourceConfig& resource : config.resources) {
+    settings.resources.push_back(resource.info);
+  }
+  return settings;
+}
+
+bool same_engine(const Config& one, const Config& other) {
+  const auto same = [](const xa::ResourceConfig& left, const xa::ResourceConfig& right) {
+    return left.info == right.info && left.url == right.url;
+  };
+  return one.scan_interval == other.scan_interval && one.retention == other.retention &&
+         one.overlap == other.overlap && std::ranges::equal(one.resources, other.resources, same);
+}
+
+std::unique_ptr<xa::Resource> make_resource(const xa::ResourceConfig& config) {
+  return config.info.dialect == Dialect::PostgreSQL ? postgres::make_resource(config)
+                                                    : mysql::make_resource(config);
+}
+
+// Why it could not connect, or nothing.
+std::string try_out(xa::Resource& database) {
+  std::string failure;
+  try {
+    database.open();
+  } catch (const xa::ResourceError& error) {
+    failure = error.what();
+  }
+  database.close();
+  return failure;
+}
+
+}  // namespace
+
+std::unique_ptr<Incarnation> Incarnation::start(Loop& loop, const Config& config, Clients& clients,
+                                                Statistics& statistics) {
+  auto decisions = std::make_unique<TimedLog>(config.data_dir, statistics.log_writes);
+  xa::LogState state = decisions->start();
+  return std::make_unique<Incarnation>(loop, config, clients, std::move(decisions),
+                                       std::move(state));
+}
+
+Incarnation::Incarnation(Loop& loop, Config config, Clients& clients,
+                         std::unique_ptr<xa::Log> decisions, xa::LogState state)
+    : loop_(loop),
+      clients_(clients),
+      config_(std::move(config)),
+      timer_(loop),
+      clock_(state.horizon),
+      engine_(*this, settings_of(config_), std::move(state), clock_.now()),
+      admin_(
+          {config_, clock_, engine_, *this, deliverer(), [this] { clients_.renew_sessions(); }}) {
+  lanes_->log.emplace(std::move(decisions), deliverer());
+  for (const xa::ResourceConfig& resource : config_.resources) {
+    auto link = std::make_unique<DatabaseLink>();
+    link->current = make_resource(resource);
+    lanes_->databases.try_emplace(resource.info.name, std::move(link), deliverer());
+  }
+}
+
+bool Incarnation::adopt(const Config& config) {
+  if (!same_engine(config_, config)) return false;
+  for (std::size_t i = 0; i < config.resources.size(); ++i) {
+    xa::ResourceConfig& resource = config_.resources[i];
+    if (resource.password == config.resources[i].password) continue;
+    resource.password = config.resources[i].password;
+    change_password(resource);
+  }
+  return true;
+}
+
+// The timer is only ever moved forward in time by firing, which saves a system call per event.
+void Incarnation::stir() {
+  engine_.poll(clock_.now());
+  const Time alarm = engine_.alarm();
+  if (alarm >= timer_at_) return;
+  timer_at_ = alarm;
+  timer_.at(clock_.steady(alarm), [this] {
+    timer_at_ = xa::kNever;
+    stir();
+  });
+}
+
+std::unique_ptr<Lanes> Incarnation::end(std::unique_ptr<Incarnation> incarnation) {
+  std::unique_ptr<Lanes> lanes = std::move(incarnation->lanes_);
+  incarnation.reset();
+  return lanes;
+}
+
+void Incarnation::on_log(recovery::Job<xa::Log> job) { lanes_->log->push(std::move(job)); }
+
+// Only a survey opens a connection, so the engine learns of each new one.
+void Incarnation::on_resource(const std::string& name, recovery::Job<xa::Resource> job) {
+  lanes_->databases.at(name).push([job = std::move(job)](DatabaseLink& link) {
+    if (link.next && !link.current->is_open()) link.current = std::move(link.next);
+    return job(*link.current);
+  });
+}
+
+void Incarnation::reply(xa::SessionId session, const xa::Response& response) {
+  clients_.reply(session, response);
+}
+
+void Incarnation::say(Severity severity, const std::string& text) { log(severity, text); }
+
+// It outlives the incarnation, and then delivers nothing.
+std::function<void(recovery::Continuation)> Incarnation::deliverer() {
+  return [&loop = loop_, weak = std::weak_ptr(self_)](recovery::Continuation continuation) {
+    loop.post([weak, continuation = std::move(continuation)] {
+      if (weak.expired()) return;
+      Incarnation& self = **weak.lock();
+      continuation(self.clock_.now());
+      self.stir();
+    });
+  };
+}
+
+// A wrong password would otherwise show only when the connection next breaks.
+void Incarnation::change_password(const xa::ResourceConfig& resource) {
+  lanes_->databases.at(resource.info.name).push([resource](DatabaseLink& link) {
+    link.next = make_resource(resource);
+    return [name = resource.info.name, failure = try_out(*link.next)](Time) {
+      if (failure.empty()) {
+        return log(Severity::Info, fmt::format("the new password of \"{}\" works", name));
+      }
+      log(Severity::Warning,
+          fmt::format("could not connect to \"{}\" with its new password: {}", name, failure));
+    };
+  });
+}
+
+}  // namespace tmd::daemon

@@ -1,0 +1,84 @@
+// tmd/incarnation.hpp: one run of the engine on the log, with its threads and its timer.
+//
+// The event loop runs the engine. The log and each database have a lane of their own, so neither a
+// slow sync nor a hanging server holds up anything else. To the log and the databases, the end of
+// an incarnation is the same as a crash, so it may come at any moment.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "tmd/admin.hpp"
+#include "tmd/lane.hpp"
+#include "tmd/loop.hpp"
+#include "tmd/statistics.hpp"
+
+namespace tmd::daemon {
+
+// The engine's way to its clients.
+class Clients {
+ public:
+  virtual ~Clients() = default;
+
+  virtual void reply(xa::SessionId session, const xa::Response& response) = 0;
+
+  // Tells them to begin nothing new on their present sessions.
+  virtual void renew_sessions() = 0;
+};
+
+// A database, and what replaces it once its connection has closed.
+struct DatabaseLink {
+  std::unique_ptr<xa::Resource> current;
+  std::unique_ptr<xa::Resource> next;
+};
+
+// Destroying them waits for the jobs that are running, and then lets go of the log.
+struct Lanes {
+  std::map<std::string, Lane<DatabaseLink>> databases;
+  std::optional<Lane<xa::Log>> log;
+};
+
+class Incarnation final : private recovery::Runtime {
+ public:
+  // Opens the log. Throws xa::Problem.
+  static std::unique_ptr<Incarnation> start(Loop& loop, const Config& config, Clients& clients,
+                                            Statistics& statistics);
+
+  Incarnation(Loop& loop, Config config, Clients& clients, std::unique_ptr<xa::Log> decisions,
+              xa::LogState state);
+
+  // Takes on the passwords. False, with nothing changed, if the config needs a new incarnation.
+  bool adopt(const Config& config);
+
+  // Call it after anything that may have given the engine work.
+  void stir();
+
+  // Leaves the slow part of its end to the caller.
+  static std::unique_ptr<Lanes> end(std::unique_ptr<Incarnation> incarnation);
+
+  recovery::Engine& engine() { return engine_; }
+  Admin& admin() { return admin_; }
+  const Clock& clock() const { return clock_; }
+
+ private:
+  void on_log(recovery::Job<xa::Log> job) override;
+  void on_resource(const std::string& name, recovery::Job<xa::Resource> job) override;
+  void reply(xa::SessionId session, const xa::Response& response) override;
+  void say(xa::Severity severity, const std::string& text) override;
+
+  std::function<void(recovery::Continuation)> deliverer();
+  void change_password(const xa::ResourceConfig& resource);
+
+  Loop& loop_;
+  Clients& clients_;
+  Config config_;
+  std::shared_ptr<Incarnation*> self_ = std::make_shared<Incarnation*>(this);
+  Timer timer_;
+  xa::Time timer_at_ = xa::kNever;
+  Clock clock_;
+  recovery::Engine engine_;
+  Admin admin_;
+  std::unique_ptr<Lanes> lanes_ = std::make_unique<Lanes>();
+};
+
+}  // namespace tmd::daemon
