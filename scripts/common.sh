@@ -51,6 +51,18 @@ install_packages() (
     apt-get install -qq --no-install-recommends --no-remove "${missing[@]}"
 )
 
+# Debian's only promtool comes with a Prometheus server, so the package is unpacked, not installed.
+fetch_promtool() (
+  [[ -z ${TMD_SKIP_PACKAGES:-} && ! -x build/tools/promtool ]] || return 0
+  ! command -v promtool >/dev/null || return 0
+  mkdir -p build/tools
+  cd build/tools || exit
+  apt-cache show prometheus &>/dev/null || as_root apt-get update -qq
+  apt-get download -qq prometheus
+  dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
+  rm prometheus_*.deb
+)
+
 configure() {
   install_packages "${build_packages[@]}"
   CMAKE_GENERATOR=Ninja cmake -B build -DBUILD_TESTING=ON ${TMD_WERROR:+"-DTMD_WERROR=$TMD_WERROR"} \
