@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.25)
 project(tmd VERSION 0.1.0 DESCRIPTION "Transaction manager for PostgreSQL, MySQL and MariaDB"
         LANGUAGES CXX)
 
-option(BUILD_TESTING "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
 option(TMD_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -28,6 +27,39 @@ foreach(schema tmd audit inspection operations)
 endforeach()
 target_link_libraries(tmd_xa PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt protobuf::libprotobuf)
 
+# The adapters come in three layers, so that an application links only the drivers that it uses:
+# each dialect's statements, the drivers that carry them, and the daemon's side.
+tmd_library(sql adapters/*/sql.cpp)
+target_link_libraries(tmd_sql PUBLIC tmd::xa PRIVATE fmt::fmt)
+
+if(libpq_FOUND)
+  tmd_library(postgres adapters/postgres/*_driver.cpp)
+  tmd_public_headers(postgres adapters/postgres/include)
+  target_link_libraries(tmd_postgres PUBLIC tmd::xa PkgConfig::libpq)
+endif()
+
+if(libmariadb_FOUND AND MYSQLCPPCONN_INCLUDE_DIR)
+  tmd_library(mysql adapters/mysql/*_driver.cpp)
+  tmd_public_headers(mysql adapters/mysql/include)
+  target_include_directories(tmd_mysql SYSTEM PRIVATE ${MYSQLCPPCONN_INCLUDE_DIR})
+  target_link_libraries(tmd_mysql PUBLIC tmd::xa PkgConfig::libmariadb)
+endif()
+
+# Sockets and TLS, for the client library and the daemon alike.
+tmd_library(transport transport/*.cpp)
+target_link_libraries(tmd_transport PUBLIC tmd::xa PRIVATE fmt::fmt OpenSSL::SSL)
+
+# The client library.
+tmd_library(client client/*.cpp)
+tmd_public_headers(client client/include)
+target_link_libraries(tmd_client PUBLIC tmd::xa PRIVATE tmd::sql tmd::transport fmt::fmt Threads::Threads)
+
+# An application that embeds tmd, as by FetchContent, gets the library and nothing else.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+endif()
+
 # The decision log.
 tmd_library(journal journal/*.cpp)
 tmd_message_schema(journal journal/branches.proto)
@@ -38,20 +70,7 @@ target_link_libraries(tmd_journal PUBLIC tmd::xa
 tmd_library(recovery recovery/*.cpp)
 target_link_libraries(tmd_recovery PUBLIC tmd::xa PRIVATE fmt::fmt)
 
-# The adapters come in three layers, so that an application links only the drivers that it uses:
-# each dialect's statements, the drivers that carry them, and the daemon's side.
-tmd_library(sql adapters/*/sql.cpp)
-target_link_libraries(tmd_sql PUBLIC tmd::xa PRIVATE fmt::fmt)
-
-tmd_library(postgres adapters/postgres/*_driver.cpp)
-tmd_public_headers(postgres adapters/postgres/include)
-target_link_libraries(tmd_postgres PUBLIC tmd::xa PkgConfig::libpq)
-
-tmd_library(mysql adapters/mysql/*_driver.cpp)
-tmd_public_headers(mysql adapters/mysql/include)
-target_include_directories(tmd_mysql SYSTEM PRIVATE ${MYSQLCPPCONN_INCLUDE_DIR})
-target_link_libraries(tmd_mysql PUBLIC tmd::xa PkgConfig::libmariadb)
-
+# The daemon's side of the adapters.
 tmd_library(sql_resource adapters/common/*.cpp)
 target_link_libraries(tmd_sql_resource PUBLIC tmd::sql fmt::fmt)
 
@@ -61,15 +80,6 @@ target_link_libraries(tmd_postgres_resource PUBLIC tmd::xa PRIVATE tmd::sql_reso
 tmd_library(mysql_resource adapters/mysql/resource.cpp adapters/mysql/url.cpp adapters/mysql/xid.cpp)
 target_link_libraries(tmd_mysql_resource PUBLIC tmd::xa
   PRIVATE tmd::sql_resource tmd::mysql mysqlcppconn::mysqlcppconn PkgConfig::liburiparser)
-
-# Sockets and TLS, for the client library and the daemon alike.
-tmd_library(transport transport/*.cpp)
-target_link_libraries(tmd_transport PUBLIC tmd::xa PRIVATE fmt::fmt OpenSSL::SSL)
-
-# The client library.
-tmd_library(client client/*.cpp)
-tmd_public_headers(client client/include)
-target_link_libraries(tmd_client PUBLIC tmd::xa PRIVATE tmd::sql tmd::transport fmt::fmt Threads::Threads)
 
 # The daemon.
 file(GLOB daemon_sources CONFIGURE_DEPENDS tmd/*.cpp)
@@ -98,6 +108,7 @@ target_link_libraries(tmctl PRIVATE tmd::admin_cli CLI11::CLI11)
 
 include(cmake/install.cmake)
 
+option(BUILD_TESTING "Build the tests, benchmarks and examples" ON)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
