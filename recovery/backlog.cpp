@@ -13,7 +13,8 @@ constexpr Duration kTeardownPatience{750};
 Duration longest_retry(Hindrance hindrance) {
   switch (hindrance) {
     case Hindrance::Held: return Duration{50};
-    case Hindrance::Teardown: return Duration{20};
+    case Hindrance::Teardown:
+    case Hindrance::Unproven: return Duration{20};
     default: return Duration{2000};
   }
 }
@@ -40,7 +41,7 @@ std::vector<Task> Backlog::take(Time now, std::size_t limit) {
                      .resolution = entry.order.resolution,
                      .witnessed = entry.order.witnessed,
                      .may_evict = now >= entry.order.evict_at,
-                     .teardown_outwaited = entry.hindrance == Hindrance::Teardown &&
+                     .teardown_outwaited = entry.hindrance == Hindrance::Unproven &&
                                            now >= entry.hindered_since + kTeardownPatience});
   }
   return tasks;

@@ -28,6 +28,12 @@ void LogWriter::flush(Flushed flushed) {
   await_next_.push_back(std::move(flushed));
 }
 
+void LogWriter::when_durable(std::function<void(Time)> then) {
+  flush([this, then = std::move(then)](const std::string& failure, Time now) {
+    failure.empty() ? then(now) : when_durable(then);
+  });
+}
+
 void LogWriter::find(std::vector<TxId> ids,
                      std::function<void(std::optional<xa::Lookup>, Time)> done) {
   auto failed = [this, done](const std::string& cause, Time now) {

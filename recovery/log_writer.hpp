@@ -32,6 +32,9 @@ class LogWriter {
   // Calls back when all that was added so far is durable, or when a write fails.
   void flush(Flushed flushed);
 
+  // The same, but waits out any failure.
+  void when_durable(std::function<void(Time)> then);
+
   void prune(Time cutoff) { prune_cutoff_ = cutoff; }
 
   // Gives nothing if the log cannot be read.

@@ -53,14 +53,14 @@ void Operations::perform(const Operation& operation, const Answer& answer, Time 
   }
   if (!ruling.refusal.empty()) {
     refuse(operation, ruling.refusal, now);
-    return once_durable([answer, ruling](const std::string&, Time) { answer(ruling); });
+    return log_.flush([answer, ruling](const std::string&, Time) { answer(ruling); });
   }
 
   note(operation, (ruling.needs_force ? "forced: " : "accepted: ") + ruling.consequence, now);
-  once_durable([this, operation, ruling, answer](const std::string& failure, Time at) {
+  log_.flush([this, operation, ruling, answer](const std::string& failure, Time at) {
     if (failure.empty()) return act(operation, ruling, answer, at);
-    note(operation, "failed: " + failure, at);
-    answer({failure});
+    note(operation, fmt::format("failed: {}{}", kUnaudited, failure), at);
+    answer({kUnaudited + failure});
   });
 }
 
@@ -72,7 +72,8 @@ void Operations::act(const Operation& operation, const xa::Ruling& agreed, const
                      Time now) {
   const Done done = [this, operation, agreed, answer](const std::string& failure, Time at) {
     if (!failure.empty()) note(operation, "failed: " + failure, at);
-    once_durable([answer, agreed, failure](const std::string&, Time) {
+    // From here on a log failure only delays the effect, so it must not be reported as a refusal.
+    log_.when_durable([answer, agreed, failure](Time) {
       answer({failure, agreed.consequence, agreed.needs_force});
     });
   };
@@ -136,9 +137,9 @@ Operations::Plan Operations::plan_for_case(const TxId& id, const Operation& oper
   }
   decision->resolution = *wish;
   decision->reason = "an operator decided it: " + signature(operation);
-  return {ruling, [this, decision](const Done& done, Time) {
+  return {ruling, [this, decision](const Done& done, Time now) {
             scanner_.overrule(*decision);
-            once_durable(done);
+            done("", now);
           }};
 }
 
@@ -179,12 +180,17 @@ Operations::Plan Operations::plan_for_resource(const Operation& operation) {
 
   if (operation.action == Action::AcceptDatabase) {
     if (!site.mistaken()) return {{"tmd does not take it for a different database"}};
+    if (const std::optional<TxId> waiting = coordinator_.awaiting_evidence_from(operation.target)) {
+      return {{fmt::format(
+          "only the old database could tell the outcome of {}; resolve and forget that first",
+          waiting->str())}};
+    }
     return {{.consequence = "tmd takes the database that the URL now leads to for this resource. A "
                             "pending commit that it lacks is reported as damage."},
             [this, &site](const Done& done, Time now) {
               provenance_.pardon(site.info().name);
               site.hurry(now);
-              once_durable(done);
+              done("", now);
             }};
   }
   const bool drain = operation.action == Action::Drain;
@@ -194,7 +200,7 @@ Operations::Plan Operations::plan_for_resource(const Operation& operation) {
             site.set_draining(drain, now);
             ++epoch_;
             log_.amend().draining[site.info().name] = drain;
-            once_durable(done);
+            done("", now);
           }};
 }
 
@@ -207,12 +213,15 @@ Operations::Plan Operations::plan_for_log() {
           [this](const Done& done, Time now) {
             log_.amend().horizon = now;
             coordinator_.doubt_inherited(now);
-            provenance_.trust_again();
-            for (auto& [name, site] : sites_) {
-              provenance_.pardon(name);
-              site.hurry(now);
-            }
-            once_durable(done);
+            log_.when_durable([this, done](Time at) {
+              std::vector<std::string> resources;
+              for (auto& [name, site] : sites_) {
+                resources.push_back(name);
+                site.hurry(at);
+              }
+              provenance_.trust_again(resources);
+              done("", at);
+            });
           }};
 }
 
@@ -223,12 +232,6 @@ void Operations::note(const Operation& operation, std::string result, Time now) 
               .subject = operation.action == Action::AcceptLog ? "the log" : operation.target,
               .reason = operation.reason,
               .result = std::move(result)});
-}
-
-void Operations::once_durable(Done done) {
-  log_.flush([done = std::move(done)](const std::string& failure, Time now) {
-    done(failure.empty() ? "" : kUnaudited + failure, now);
-  });
 }
 
 }  // namespace tmd::recovery

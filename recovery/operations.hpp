@@ -65,7 +65,6 @@ class Operations {
 
   void act(const Operation& operation, const xa::Ruling& agreed, const Answer& answer, Time now);
   void note(const Operation& operation, std::string result, Time now);
-  void once_durable(Done done);
 
   xa::Coordinator& coordinator_;
   LogWriter& log_;

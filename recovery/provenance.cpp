@@ -2,6 +2,13 @@
 
 namespace tmd::recovery {
 
+namespace {
+
+// Stands before a database's identity in the log while any stamp there is accepted.
+constexpr char kPardoned = '?';
+
+}  // namespace
+
 Provenance::Provenance(LogWriter& writer, const xa::LogState& state)
     : writer_(writer),
       log_(state.id),
@@ -24,26 +31,35 @@ Credentials Provenance::credentials(const xa::ResourceInfo& resource) const {
                      .has_tables = resource.has_tables(),
                      .distrust = distrust_};
   if (const auto known = databases_.find(resource.name); known != databases_.end()) {
-    result.pardoned = known->second.empty();
-    if (!result.pardoned) result.database = known->second;
+    result.pardoned = known->second.starts_with(kPardoned);
+    const std::string database = known->second.substr(result.pardoned ? 1 : 0);
+    if (!database.empty()) result.database = database;
   }
   return result;
 }
 
 // The log keeps its order, so a database's identity is durable before any decision about it is.
 void Provenance::learn(const std::string& resource, const Survey& survey) {
-  if (!survey.database.empty() && databases_[resource].empty()) bind(resource, survey.database);
+  if (!survey.database.empty() && databases_[resource] != survey.database)
+    bind(resource, survey.database);
   if (survey.standing == Survey::Standing::StaleLog && distrust_.empty()) {
     writer_.amend().distrust = distrust_ = survey.trouble;
   }
 }
 
 void Provenance::pardon(const std::string& resource) {
-  bind(resource, "");
+  bind(resource, {kPardoned});
   ++pardons_;
 }
 
-void Provenance::trust_again() { writer_.amend().distrust = distrust_ = ""; }
+void Provenance::trust_again(const std::vector<std::string>& resources) {
+  writer_.amend().distrust = distrust_ = "";
+  for (const std::string& resource : resources) {
+    const std::string database = databases_[resource];
+    if (!database.starts_with(kPardoned)) bind(resource, kPardoned + database);
+  }
+  ++pardons_;
+}
 
 void Provenance::bind(const std::string& resource, const std::string& database) {
   writer_.amend().databases[resource] = databases_[resource] = database;

@@ -31,7 +31,9 @@ class Provenance {
 
   // The next survey accepts whichever database and stamp it finds.
   void pardon(const std::string& resource);
-  void trust_again();
+
+  // The next surveys accept whichever stamps they find, in the same databases.
+  void trust_again(const std::vector<std::string>& resources);
 
   // Goes up with each pardon. A survey from before one is void.
   int pardons() const { return pardons_; }
@@ -43,7 +45,7 @@ class Provenance {
   xa::LogId log_;
   std::shared_ptr<const std::vector<xa::Incarnation>> earlier_;
   xa::Incarnation current_;
-  std::map<std::string, std::string> databases_;  // empty for one that is pardoned
+  std::map<std::string, std::string> databases_;
   std::string distrust_;
   int pardons_ = 0;
 };

@@ -121,14 +121,7 @@ void Scanner::overrule(const xa::Decision& decision) {
   left.left_because.clear();
   left.provisional = false;
   log_.amend().decisions.push_back(decision);
-  hand_over_when_durable(decision);
-}
-
-void Scanner::hand_over_when_durable(const xa::Decision& decision) {
-  log_.flush([this, decision](const std::string& failure, Time now) {
-    if (!failure.empty()) return hand_over_when_durable(decision);
-    hand_over(decision, now);
-  });
+  log_.when_durable([this, decision](Time now) { hand_over(decision, now); });
 }
 
 std::string Scanner::disowned(const std::string& resource, const xa::PreparedBranch& branch) const {
@@ -183,7 +176,13 @@ void Scanner::looked_up(const std::vector<TxId>& ids, const xa::Lookup& lookup, 
   // A witness that shows only after the abort goes to the arbiter, which reports the damage.
   const auto late = [this](const Sighting& sighting, Time at) {
     std::vector<TxId> new_cases;
-    for (const BranchId& witness : sighting.witnesses) claim(witness, new_cases, at);
+    for (const BranchId& witness : sighting.witnesses) {
+      if (undecidable(witness.tx)) {
+        leave_for_witness(witness);
+      } else {
+        claim(witness, new_cases, at);
+      }
+    }
     look_up(new_cases);
   };
   search_.start(
@@ -196,13 +195,10 @@ void Scanner::looked_up(const std::vector<TxId>& ids, const xa::Lookup& lookup, 
 
 void Scanner::searched(const std::vector<TxId>& ids, Time horizon, const Sighting& sighting,
                        Time now) {
-  for (const BranchId& witness : sighting.witnesses)
-    cases_.at(witness.tx).witnesses.insert(witness);
+  for (const BranchId& witness : sighting.witnesses) leave_for_witness(witness);
   for (const TxId& id : ids) {
-    if (const std::set<BranchId>& witnesses = cases_.at(id).witnesses; !witnesses.empty()) {
-      leave(id, fmt::format("the log has no decision for it, but its branch on \"{}\" is committed",
-                            witnesses.begin()->resource));
-    } else if (id.begun <= horizon) {
+    if (!cases_.at(id).witnesses.empty()) continue;
+    if (id.begun <= horizon) {
       leave(id, "it is older than the log's horizon, so its decision may be lost");
     } else if (log_is_suspect()) {
       leave(id, "the log has no decision for it, and may be a copy");
@@ -239,6 +235,15 @@ void Scanner::presume_abort(const TxId& id, Time now) {
 void Scanner::leave(const TxId& id, const std::string& reason) {
   cases_.at(id).left_because = reason;
   runtime_.say(Severity::Error, fmt::format("leaving {} to an operator: {}", id.str(), reason));
+}
+
+void Scanner::leave_for_witness(const BranchId& witness) {
+  Case& left = cases_.at(witness.tx);
+  left.witnesses.insert(witness);
+  left.provisional = false;
+  leave(witness.tx,
+        fmt::format("the log has no decision for it, but its branch on \"{}\" is committed",
+                    witness.resource));
 }
 
 bool Scanner::log_is_suspect() const {

@@ -63,7 +63,7 @@ class Scanner {
   void looked_up(const std::vector<TxId>& ids, const xa::Lookup& lookup, Time now);
   void searched(const std::vector<TxId>& ids, Time horizon, const Sighting& sighting, Time now);
   void hand_over(xa::Decision decision, Time now);
-  void hand_over_when_durable(const xa::Decision& decision);
+  void leave_for_witness(const BranchId& witness);
   void presume_abort(const TxId& id, Time now);
   void leave(const TxId& id, const std::string& reason);
   bool log_is_suspect() const;

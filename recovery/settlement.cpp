@@ -94,15 +94,15 @@ class Settlement {
   }
 
   void finish_listed() {
-    std::optional<bool> teardown_complete;
     for (Item& item : items_) {
       if (!item.open() || !item.listed) continue;
-      if (!item.task.teardown_outwaited) {
-        if (!teardown_complete) teardown_complete = database_.teardown_complete();
-        if (!*teardown_complete) {
-          item.progress = {{}, Hindrance::Teardown, "the server is still closing its connection"};
-          continue;
-        }
+      const xa::Teardown teardown = database_.teardown(item.task.branch);
+      const bool unknown = teardown == xa::Teardown::Unknown;
+      if (teardown == xa::Teardown::Underway || (unknown && !item.task.teardown_outwaited)) {
+        item.progress = {{},
+                         unknown ? Hindrance::Unproven : Hindrance::Teardown,
+                         "the server is still closing a connection"};
+        continue;
       }
       item.progress.trouble = database_.finish(item.task.branch, *item.task.resolution);
       item.intervened = item.progress.trouble.empty();

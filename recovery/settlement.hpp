@@ -31,7 +31,8 @@ struct Task {
 enum class Hindrance {
   None,
   Held,      // by a live connection
-  Teardown,  // its connection is gone, but the server may not have let go yet
+  Teardown,  // its connection is gone, but the server has not let go yet
+  Unproven,  // the same, perhaps: the server does not say
   Refused,   // the database would not finish it, or could not be asked
   Orphaned,  // unlisted and ownerless, yet its witness is locked
 };

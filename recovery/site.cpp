@@ -15,6 +15,8 @@ constexpr Duration kLongestRetry{500};
 constexpr Duration kCheckPatience{200};
 constexpr Duration kRetryForCheck{40};
 
+constexpr std::size_t kMaxSwept = 50'000;  // witnesses that a sweep may have waiting
+
 constexpr const char* kNeedsRestart =
     "it holds locks, but the server no longer lists it and no connection has it; it will be "
     "finished after a restart of the database server";
@@ -70,7 +72,8 @@ Time Site::due(Chore chore) const {
     case Chore::Search: return queries_.empty() ? kNever : kAtOnce;
     case Chore::Errand: return errands_.empty() ? kNever : kAtOnce;
     case Chore::Prune: return prunable_.empty() ? kNever : kAtOnce;
-    case Chore::Sweep: return sweep_ && prunable_.size() < kBatchSize ? kAtOnce : kNever;
+    case Chore::Sweep:
+      return sweep_ && unstamped_.size() + prunable_.size() < kMaxSwept ? kAtOnce : kNever;
   }
   return kNever;
 }
@@ -116,9 +119,11 @@ void Site::run(Work work, Done done, Failed failed) {
 void Site::start_survey(Time now) {
   run([credentials = around_.provenance.credentials(info_)](
           xa::Resource& database) { return survey(database, credentials); },
-      [this, started = now, pardons = around_.provenance.pardons()](Survey result, Time at) {
+      [this, started = now, covered = unstamped_.size(), pardons = around_.provenance.pardons()](
+          Survey result, Time at) {
         if (pardons != around_.provenance.pardons()) return shut_out(at);
         surveyed(std::move(result), started, at);
+        if (admitted_) stamped(covered);
       },
       [](const std::string&, Time) {});
 }
@@ -139,6 +144,12 @@ void Site::surveyed(Survey survey, Time started, Time now) {
   if (survey.lists()) {
     around_.listener.scanned(info_.name, std::move(survey.prepared), now);
   }
+}
+
+void Site::stamped(std::size_t witnesses) {
+  const auto end = unstamped_.begin() + static_cast<std::ptrdiff_t>(witnesses);
+  std::move(unstamped_.begin(), end, std::back_inserter(prunable_));
+  unstamped_.erase(unstamped_.begin(), end);
 }
 
 void Site::start_check() {
@@ -163,7 +174,9 @@ void Site::start_check() {
 }
 
 void Site::start_settlement(Time now) {
-  const auto tasks = std::make_shared<std::vector<Task>>(backlog_.take(now, kBatchSize));
+  // Each batch reads the whole list of prepared branches, so a long backlog takes larger ones.
+  const std::size_t limit = std::clamp(backlog_.size() / 4, kBatchSize, 8 * kBatchSize);
+  const auto tasks = std::make_shared<std::vector<Task>>(backlog_.take(now, limit));
   for (Task& task : *tasks) task.witnessed = task.witnessed && info_.has_tables();
   run([tasks](xa::Resource& database) { return recovery::settle(database, *tasks); },
       [this, tasks](const std::vector<Progress>& results, Time at) {
@@ -245,7 +258,7 @@ void Site::start_sweep() {
       },
       [this](const std::vector<BranchId>& witnesses, Time) {
         for (const BranchId& witness : witnesses) {
-          if (!around_.listener.needs_witnesses(witness.tx)) prunable_.push_back(witness);
+          if (!around_.listener.needs_witnesses(witness.tx)) prune(witness);
         }
         if (witnesses.size() < kBatchSize) {
           sweep_.reset();

@@ -5,6 +5,9 @@
 //
 // Invariant: after any failure the connection is closed, and nothing but a survey runs until one
 // admits the database again.
+//
+// Invariant: a witness goes only after the database is stamped with a log position that makes it
+// needless. An older copy of the log would else take the missing witness for a rollback.
 #pragma once
 
 #include <deque>
@@ -67,7 +70,7 @@ class Site {
   void check(std::optional<BranchId> branch, std::string account, Verdict verdict, Time now);
   void settle(const xa::Order& order) { backlog_.add(order); }
   void search(std::shared_ptr<WitnessQuery> query) { queries_.push_back(std::move(query)); }
-  void prune(const BranchId& branch) { prunable_.push_back(branch); }
+  void prune(const BranchId& branch) { unstamped_.push_back(branch); }
 
   // Prunes the witnesses that began before `cutoff` and that nothing needs.
   void sweep(Time cutoff);
@@ -88,7 +91,9 @@ class Site {
   bool has_rival() const { return standing_ == Survey::Standing::Rival; }
   bool mistaken() const { return standing_ == Survey::Standing::Mistaken; }
   std::optional<Time> draining_since() const { return draining_since_; }
-  bool at_rest() const { return !admitted() || (backlog_.size() == 0 && prunable_.empty()); }
+  bool at_rest() const {
+    return !admitted() || (backlog_.size() == 0 && prunable_.empty() && unstamped_.empty());
+  }
 
   // When the last complete scan began.
   std::optional<Time> last_scan() const { return last_scan_; }
@@ -129,6 +134,7 @@ class Site {
   void run(Work work, Done done, Failed failed);
 
   void surveyed(Survey survey, Time started, Time now);
+  void stamped(std::size_t witnesses);
   void progressed(const BranchId& branch, const Progress& progress, Time now);
   void shut_out(Time now);
   void turn_away_checks(Time now);
@@ -151,6 +157,7 @@ class Site {
   Backlog backlog_;
   std::deque<std::shared_ptr<WitnessQuery>> queries_;
   std::deque<Errand> errands_;
+  std::deque<BranchId> unstamped_;  // prunable after the next survey
   std::deque<BranchId> prunable_;
   std::optional<Sweep> sweep_;
 };

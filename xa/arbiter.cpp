@@ -38,7 +38,7 @@ void Arbiter::resume(Time now) {
     for (Branch& branch : decision_.branches) {
       if (branch.forced) order(branch, now);
     }
-    return weigh(now);
+    return seek_evidence(now);
   }
   for (Branch& branch : decision_.branches) {
     if (branch.state == BranchState::Reported) branch.state = BranchState::Pending;
@@ -105,7 +105,7 @@ void Arbiter::vetoed(const std::string& reason, Time now) {
   if (phase_ == Phase::Preparing) decide_durably(Resolution::Abort, reason);
   if (phase_ == Phase::Granted || phase_ == Phase::Weighing) {
     decision_.reason = reason;
-    weigh(now);
+    seek_evidence(now);
   }
   await_answer(now);
 }
@@ -126,7 +126,7 @@ void Arbiter::released(const Release& release, Time now) {
     } else if (decision_.writers() <= 1) {
       ++court_.committed;
       phase_ = Phase::Ending;
-      decision_.branches.clear();
+      decision_.branches.clear();  // a one-phase commit leaves nothing to follow or to log
       return;
     }
   }
@@ -223,7 +223,7 @@ void Arbiter::grant(Time now) {
     return proceed(now);
   }
   phase_ = Phase::Granted;
-  if (!std::exchange(awaits_answer_, false)) return weigh(now);
+  if (!std::exchange(awaits_answer_, false)) return seek_evidence(now);
   court_.actions.answer(decision_.id.session, Granted{});
   alarm_ = now + kClientsTurn;
 }
@@ -241,7 +241,7 @@ void Arbiter::interrupt(const std::string& reason, Time now) {
       if (!asked_) decide_durably(Resolution::Abort, reason);
       return;
     case Phase::Granted: decision_.reason = reason; [[fallthrough]];
-    case Phase::Weighing: return weigh(now);
+    case Phase::Weighing: return seek_evidence(now);
     case Phase::Deciding: return;
     case Phase::Ending:
     case Phase::Decided: break;
@@ -249,14 +249,14 @@ void Arbiter::interrupt(const std::string& reason, Time now) {
   proceed(now);
 }
 
-void Arbiter::weigh(Time now) {
+void Arbiter::seek_evidence(Time now) {
   phase_ = Phase::Weighing;
   alarm_ = kNever;
   if (!evidence_) evidence_ = std::make_unique<Evidence>(decision_);
   for (const BranchNumber number : evidence_->awaited()) order(*decision_.find(number), now);
 }
 
-void Arbiter::weigh(BranchNumber number, Finding finding, Time now) {
+void Arbiter::count_vote(BranchNumber number, Finding finding, Time now) {
   troubled(number, finding == Finding::Vanished   ? "no witness tells how it ended"
                    : finding == Finding::Prepared ? "it is prepared"
                                                   : "");

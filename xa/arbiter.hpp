@@ -104,8 +104,8 @@ class Arbiter {
   void await_answer(Time now);
   void grant(Time now);
   void interrupt(const std::string& reason, Time now);
-  void weigh(Time now);
-  void weigh(BranchNumber number, Finding finding, Time now);
+  void seek_evidence(Time now);
+  void count_vote(BranchNumber number, Finding finding, Time now);
   void decide_durably(Resolution resolution, std::string reason);
   void decide(Resolution resolution);
   void proceed(Time now);

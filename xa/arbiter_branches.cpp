@@ -40,7 +40,7 @@ bool Arbiter::found(Branch branch, Time now) {
 void Arbiter::settled(BranchNumber number, Finding finding, Time now) {
   Branch* branch = decision_.find(number);
   if (!branch || branch->settled()) return;
-  if (phase_ == Phase::Weighing) return weigh(number, finding, now);
+  if (phase_ == Phase::Weighing) return count_vote(number, finding, now);
   if (undecided() || finding == Finding::Prepared) return;
 
   if (phase_ == Phase::Ending && branch->writes) {
@@ -97,6 +97,7 @@ void Arbiter::order(Branch& branch, Time due) {
   if (branch.state == BranchState::Open) branch.state = BranchState::Pending;
   std::optional<Resolution> resolution;
   if (!undecided()) resolution = branch.writes ? decision_.resolution : Resolution::Abort;
+  if (undecided() && branch.last) resolution = Resolution::Abort;  // only its client commits it
   if (branch.forced) resolution = branch.forced;
   court_.actions.settle({decision_.id_of(branch), resolution, branch.witnessed, due, deadline_});
 }

@@ -59,7 +59,11 @@ Ruling Arbiter::rule(const Intervention& intervention) const {
   if (phase_ == Phase::Active || phase_ == Phase::Preparing || phase_ == Phase::Ending) {
     if (wish == Resolution::Commit)
       return {"only its client can commit it, and has not got so far"};
-    return {.consequence = "The whole transaction is rolled back, and its connections are ended."};
+    return {.consequence =
+                decision_.writers() > 1
+                    ? "The whole transaction is rolled back, and its connections are ended."
+                    : "Its connections are ended. It is rolled back, unless its client is "
+                      "committing it just now."};
   }
   const std::string resources = resources_concerned(intervention, decision_);
   if (resources.empty()) return {"nothing of it is left to finish that way"};
@@ -82,7 +86,8 @@ Ruling Arbiter::rule_on_forgetting(const Intervention& intervention) const {
                                        participle(*forced_throughout(decision_))),
             .needs_force = true};
   }
-  if (phase_ != Phase::Decided) return {"it is not decided; commit or abort all of it first"};
+  if (phase_ != Phase::Decided && phase_ != Phase::Ending)
+    return {"it is not decided; commit or abort all of it first"};
   if (!resources.empty()) {
     return {.consequence = fmt::format("tmd stops waiting for {}. What is prepared there keeps its "
                                        "locks, and is never verified.",
@@ -104,7 +109,7 @@ void Arbiter::intervene(const Intervention& intervention, Time now) {
   if (phase_ == Phase::Preparing) return decide_durably(Resolution::Abort, reason);
   if (phase_ == Phase::Active || phase_ == Phase::Ending) return interrupt(reason, now);
 
-  if (phase_ == Phase::Granted) weigh(now);
+  if (phase_ == Phase::Granted) seek_evidence(now);
   const bool implied = phase_ == Phase::Decided && intervention.resolution == decision_.resolution;
   for (Branch& branch : decision_.branches) {
     if (!concerns(intervention, branch)) continue;
@@ -125,6 +130,7 @@ void Arbiter::forget(const Intervention& intervention, Time now) {
     branch.state = BranchState::Unverified;
     branch.note = "an operator gave it up: " + intervention.signature;
   }
+  if (phase_ == Phase::Ending) return;  // its outcome stays unknown
   if (repaired || (decision_.all_settled() && !decision_.damaged())) decision_.finished = now;
   save(Haste::Now);
 }

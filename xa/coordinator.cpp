@@ -175,8 +175,15 @@ void Coordinator::intervene(const TxId& id, const Intervention& intervention, Ti
 
 void Coordinator::doubt_inherited(Time now) {
   for (auto& [id, tx] : live_) {
-    if (id.begun < started_) tx.doubt(now);
+    if (id.incarnation != incarnation_ || id.begun < started_) tx.doubt(now);
   }
+}
+
+std::optional<TxId> Coordinator::awaiting_evidence_from(const std::string& resource) const {
+  for (const auto& [id, tx] : live_) {
+    if (tx.writes_to(resource) && tx.report().outcome == Outcome::InProgress) return id;
+  }
+  return std::nullopt;
 }
 
 std::optional<Report> Coordinator::report(const TxId& id) const {

@@ -77,6 +77,7 @@ class Coordinator {
   std::optional<Ruling> rule(const TxId& id, const Intervention& intervention) const;
   void intervene(const TxId& id, const Intervention& intervention, Time now);
   void doubt_inherited(Time now);
+  std::optional<TxId> awaiting_evidence_from(const std::string& resource) const;
 
   // For those who ask.
   bool knows(const TxId& id) const { return live_.contains(id) || expects(id); }

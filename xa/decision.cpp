@@ -40,6 +40,11 @@ bool Decision::damaged() const {
 void Decision::judge(Branch& branch, Finding finding) const {
   assert(finding != Finding::Prepared);
 
+  // Without a witness, what an operator forced against the decision is all that is known.
+  if (finding == Finding::Vanished && branch.forced && branch.forced != resolution) {
+    finding = commits() ? Finding::RolledBack : Finding::Committed;
+  }
+
   // A returned branch was verified once, and its witness may have been pruned since.
   const bool excused =
       !branch.writes || (branch.state == BranchState::Returned && finding != Finding::Committed);

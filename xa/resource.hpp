@@ -68,6 +68,7 @@ struct PreparedBranch {
   std::optional<BranchId> id;  // if some tmd named it
 };
 
+enum class Teardown { Complete, Underway, Unknown };
 enum class Witness { Present, Absent, Locked };
 
 using Branches = std::span<const BranchId>;
@@ -97,9 +98,9 @@ class Resource {
   // Ends the connection that holds the branch, if one still does. Returns why not, or nothing.
   virtual std::string evict(const BranchId& branch) = 0;
 
-  // Whether the server is proven to have let go of all connections that were gone before the call.
-  // Until it has, finishing their branches can answer OK and do nothing.
-  virtual bool teardown_complete() = 0;
+  // Whether the server has let go of a listed branch whose connection was gone before the call.
+  // Until it has, finishing the branch can answer OK and do nothing.
+  virtual Teardown teardown(const BranchId& branch) = 0;
 
   // Commits or rolls back a prepared branch. Returns why not, or nothing, which is no proof.
   virtual std::string finish(const BranchId& branch, Resolution resolution) = 0;

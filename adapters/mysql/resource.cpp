@@ -7,6 +7,7 @@
 
 #include <array>
 #include <charconv>
+#include <functional>
 #include <random>
 
 #include <tmd/mysql.hpp>
@@ -28,6 +29,8 @@ constexpr int kLockWaitTimeout = 1205;
 constexpr int kUnknownXid = 1397;
 constexpr int kReadOnlyBranchRemoved = 1402;
 constexpr int kLockNotAvailable = 3572;
+
+constexpr std::size_t kMaxColumns = 500;
 
 // information_schema.innodb_trx is refreshed only when nobody has read it for 100 ms.
 constexpr std::chrono::milliseconds kTrxCacheLife{110};
@@ -79,6 +82,8 @@ class MysqlResource final : public adapters::SqlResource {
     connection_.reset();
     handle_.reset();
     locked_ = false;
+    listed_.clear();
+    detached_.clear();
   }
 
   bool is_open() const override { return connection_ != nullptr; }
@@ -137,23 +142,32 @@ class MysqlResource final : public adapters::SqlResource {
     return locked_;
   }
 
+  // On MySQL, a branch is surely prepared if it is listed both before and after its one-phase lock
+  // was seen free.
   std::vector<xa::PreparedBranch> prepared() override {
-    std::vector<xa::PreparedBranch> branches;
-    for (const auto& row : query("XA RECOVER")) branches.push_back(read_xid(row));
+    std::vector<xa::PreparedBranch> branches = xa_recover();
+    if (!mariadb_) {
+      std::vector<BranchId> fresh;
+      for (const xa::PreparedBranch& branch : branches) {
+        if (branch.id && !listed_.contains(*branch.id)) fresh.push_back(*branch.id);
+      }
+      if (!fresh.empty()) {
+        const std::set<BranchId> committing = with_lock_in_use(fresh, one_phase_lock);
+        std::ranges::copy_if(fresh, std::inserter(listed_, listed_.end()),
+                             [&](const BranchId& id) { return !committing.contains(id); });
+        branches = xa_recover();
+      }
+      std::erase_if(branches, [this](const auto& b) { return b.id && !listed_.contains(*b.id); });
+    }
+    listed_.clear();
+    for (const xa::PreparedBranch& branch : branches) {
+      if (branch.id) listed_.insert(*branch.id);
+    }
     return branches;
   }
 
   std::set<BranchId> held(xa::Branches branches) override {
-    std::vector<std::string> columns;
-    for (const BranchId& branch : branches) {
-      columns.push_back(fmt::format("IS_USED_LOCK('{}')", branch.short_name()));
-    }
-    const auto holders = query(fmt::format("SELECT {}", fmt::join(columns, ", "))).at(0);
-    std::set<BranchId> result;
-    for (std::size_t i = 0; i < branches.size(); ++i) {
-      if (!holders.at(i).empty()) result.insert(branches[i]);
-    }
-    return result;
+    return with_lock_in_use(branches, &BranchId::short_name);
   }
 
   std::string evict(const BranchId& branch) override {
@@ -164,27 +178,20 @@ class MysqlResource final : public adapters::SqlResource {
                        mariadb_ ? "CONNECTION ADMIN" : "CONNECTION_ADMIN", grantee());
   }
 
-  // MariaDB frees a dying connection's user locks and drops it from the process list before InnoDB
-  // lets go of its branch. So look for any transaction that is still tied to such a connection. The
-  // table is a cache: it is fresh only if it shows this very statement running.
-  bool teardown_complete() override {
-    if (!mariadb_) return true;  // MySQL lets go at XA PREPARE
-    if (Clock::now() < trx_readable_at_) return false;
-    const auto nonce = random_();
-    query("START TRANSACTION WITH CONSISTENT SNAPSHOT");
-    const Result result = attempt(
-        fmt::format("SELECT trx_query LIKE '%<{}>%' FROM information_schema.innodb_trx "
-                    "LEFT JOIN information_schema.processlist ON id = trx_mysql_thread_id "
-                    "WHERE trx_mysql_thread_id = CONNECTION_ID() OR (trx_mysql_thread_id <> 0 "
-                    "AND trx_state <> 'ROLLING BACK' AND (id IS NULL OR command = 'Killed'))",
-                    nonce));
-    query("COMMIT");
-    const bool fresh = std::ranges::count(result.rows, std::vector<std::string>{"1"}) == 1;
-
-    // Two readers in step would keep the cache stale for each other.
-    const std::chrono::milliseconds stagger(fresh ? 0 : nonce % kTrxCacheLife.count());
-    trx_readable_at_ = Clock::now() + kTrxCacheLife + stagger;
-    return fresh && result.rows.size() == 1;
+  // One reading serves every listed branch that had lost its owner before it.
+  xa::Teardown teardown(const BranchId& branch) override {
+    if (!mariadb_ || detached_.contains(branch))
+      return xa::Teardown::Complete;  // MySQL, at prepare
+    if (Clock::now() >= trx_readable_at_) {
+      std::set<BranchId> ownerless = listed_;
+      for (const BranchId& id : held(std::vector(listed_.begin(), listed_.end())))
+        ownerless.erase(id);
+      last_reading_ = read_teardowns();
+      if (last_reading_ == xa::Teardown::Complete) detached_ = std::move(ownerless);
+      if (detached_.contains(branch)) return xa::Teardown::Complete;
+    }
+    // A fresh reading is due soon, unless the last attempt at one failed.
+    return last_reading_ == xa::Teardown::Unknown ? last_reading_ : xa::Teardown::Underway;
   }
 
   std::string finish(const BranchId& branch, xa::Resolution resolution) override {
@@ -292,6 +299,52 @@ class MysqlResource final : public adapters::SqlResource {
     return xa::enclose(account.substr(0, at), '`') + '@' + xa::enclose(account.substr(at + 1), '`');
   }
 
+  std::vector<xa::PreparedBranch> xa_recover() {
+    std::vector<xa::PreparedBranch> branches;
+    for (const auto& row : query("XA RECOVER")) branches.push_back(read_xid(row));
+    return branches;
+  }
+
+  std::set<BranchId> with_lock_in_use(xa::Branches branches,
+                                      const std::function<std::string(const BranchId&)>& lock_of) {
+    std::set<BranchId> result;
+    while (!branches.empty()) {
+      const xa::Branches batch = branches.first(std::min(branches.size(), kMaxColumns));
+      branches = branches.subspan(batch.size());
+      std::vector<std::string> columns;
+      for (const BranchId& branch : batch) {
+        columns.push_back(fmt::format("IS_USED_LOCK('{}')", lock_of(branch)));
+      }
+      const auto holders = query(fmt::format("SELECT {}", fmt::join(columns, ", "))).at(0);
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        if (!holders.at(i).empty()) result.insert(batch[i]);
+      }
+    }
+    return result;
+  }
+
+  // MariaDB frees a dying connection's user locks and drops it from the process list before InnoDB
+  // lets go of its branch. So look for any transaction that is still tied to such a connection. The
+  // table is a cache: it is fresh only if it shows this very statement running.
+  xa::Teardown read_teardowns() {
+    const auto nonce = random_();
+    query("START TRANSACTION WITH CONSISTENT SNAPSHOT");
+    const Result result = attempt(
+        fmt::format("SELECT trx_query LIKE '%<{}>%' FROM information_schema.innodb_trx "
+                    "LEFT JOIN information_schema.processlist ON id = trx_mysql_thread_id "
+                    "WHERE trx_mysql_thread_id = CONNECTION_ID() OR (trx_mysql_thread_id <> 0 "
+                    "AND trx_state <> 'ROLLING BACK' AND (id IS NULL OR command = 'Killed'))",
+                    nonce));
+    query("COMMIT");
+    const bool fresh = std::ranges::count(result.rows, std::vector<std::string>{"1"}) == 1;
+
+    // Two readers in step would keep the cache stale for each other.
+    const std::chrono::milliseconds stagger(fresh ? 0 : nonce % kTrxCacheLife.count());
+    trx_readable_at_ = Clock::now() + kTrxCacheLife + stagger;
+    if (!fresh) return xa::Teardown::Unknown;
+    return result.rows.size() == 1 ? xa::Teardown::Complete : xa::Teardown::Underway;
+  }
+
   xa::Witness lock_witness(const BranchId& branch) {
     const Result result =
         attempt(fmt::format("SELECT branch FROM {} WHERE branch = '{}' FOR UPDATE NOWAIT",
@@ -312,6 +365,9 @@ class MysqlResource final : public adapters::SqlResource {
   bool mariadb_ = false;
   bool may_list_ = false;
   bool locked_ = false;
+  std::set<BranchId> listed_;    // by the last prepared()
+  std::set<BranchId> detached_;  // proven free of their connections
+  xa::Teardown last_reading_ = xa::Teardown::Unknown;
   Clock::time_point trx_readable_at_;
   std::minstd_rand random_{std::random_device{}()};
 };

@@ -59,6 +59,12 @@ std::string release_lock(const xa::BranchId& branch) {
                      branch.short_name());
 }
 
+// The place in its script of the statement that does it.
+std::size_t decisive_statement(Operation operation) {
+  if (operation == Operation::CommitOnePhase) return 2;
+  return operation == Operation::Prepare || operation == Operation::Rollback ? 1 : 0;
+}
+
 bool says_one(const Result& result) {
   return !result.rows.empty() && !result.rows[0].empty() && result.rows[0][0] == "1";
 }
@@ -85,9 +91,10 @@ class MysqlSql final : public xa::BranchSql {
           adapters::insert_witness(table_name(branch.schema, adapters::kWitnessTable), branch.id));
     }
     statements.push_back(fmt::format(
-        "SELECT GET_LOCK('{}', 0) a, /*!80029 @@xa_detach_on_prepare AND */ 1 b, CONCAT_WS(' ', "
+        "SELECT GET_LOCK('{}', 0) locked, /*!80029 @@xa_detach_on_prepare AND */ 1 detaches, "
+        "CONCAT_WS(' ', "
         "UUID_SHORT() >> 24, @@hostname, @@port, @@datadir, @@innodb_flush_log_at_trx_commit, "
-        "@@sync_binlog) c",
+        "@@sync_binlog) fingerprint",
         branch.id.short_name()));
     return {std::move(statements)};
   }
@@ -122,8 +129,9 @@ class MysqlSql final : public xa::BranchSql {
     switch (operation) {
       case Operation::Prepare: return {{"XA END " + xid(id), "XA PREPARE " + xid(id)}, false};
       case Operation::CommitOnePhase:
-        return {{"XA END " + xid(id), finish_statement(id, xa::Resolution::Commit) + " ONE PHASE",
-                 release_lock(id)},
+        return {{fmt::format("DO GET_LOCK('{}', 0)", one_phase_lock(id)), "XA END " + xid(id),
+                 finish_statement(id, xa::Resolution::Commit) + " ONE PHASE",
+                 fmt::format("{}, RELEASE_LOCK('{}')", release_lock(id), one_phase_lock(id))},
                 false};
       case Operation::Rollback:
         return {
@@ -142,7 +150,7 @@ class MysqlSql final : public xa::BranchSql {
              const std::optional<DatabaseError>& earlier) const override {
     const bool second_phase =
         operation == Operation::CommitPrepared || operation == Operation::RollbackPrepared;
-    const std::size_t decisive = second_phase || operation == Operation::Abandon ? 0 : 1;
+    const std::size_t decisive = decisive_statement(operation);
     Reply reply = explain(results.first(std::min(results.size(), decisive + 1)), earlier);
     if (results.size() <= decisive) return reply;
 
@@ -196,6 +204,8 @@ std::string finish_statement(const xa::BranchId& branch, xa::Resolution resoluti
 std::string finish_statement(const std::string& xid, xa::Resolution resolution) {
   return (resolution == xa::Resolution::Commit ? "XA COMMIT " : "XA ROLLBACK ") + xid;
 }
+
+std::string one_phase_lock(const xa::BranchId& branch) { return branch.short_name() + '!'; }
 
 // Numbers in the 2000s and 5000s come from the client library, not from the server.
 bool connection_lost(const DatabaseError& error) {

@@ -5,6 +5,9 @@
 //
 // Invariant: the connection holds a user lock named after the branch for as long as the branch is
 // attached to it. The daemon finds the connection by that lock, and waits for it to be gone.
+//
+// MySQL lists a branch in XA RECOVER while it commits in one phase, although it is not prepared and
+// may yet fail. The connection holds a second lock for that time, so that the daemon can tell.
 #pragma once
 
 #include <string>
@@ -23,6 +26,7 @@ const xa::BranchSql& branch_sql();
 std::string table_name(std::string_view schema, std::string_view table);
 std::string finish_statement(const xa::BranchId& branch, xa::Resolution resolution);
 std::string finish_statement(const std::string& xid, xa::Resolution resolution);
+std::string one_phase_lock(const xa::BranchId& branch);
 bool connection_lost(const DatabaseError& error);
 
 }  // namespace tmd::mysql

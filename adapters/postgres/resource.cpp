@@ -138,7 +138,7 @@ class PostgresResource final : public adapters::SqlResource {
     return result.error ? xa::describe(*result.error) : "";
   }
 
-  bool teardown_complete() override { return true; }
+  xa::Teardown teardown(const BranchId& /*branch*/) override { return xa::Teardown::Complete; }
 
   std::string finish(const BranchId& branch, xa::Resolution resolution) override {
     return finish_listed(branch.str(), resolution);

@@ -38,7 +38,11 @@ std::optional<Reply> failure_in(std::span<const Result> results) {
       std::ranges::find_if(results, [](const Result& r) { return r.error.has_value(); });
   if (failed == results.end()) return std::nullopt;
   const DatabaseError& error = *failed->error;
-  return Reply{connection_lost(error) ? Status::Lost : Status::Refused, error, is_conflict(error)};
+
+  // A panic has the state of its cause, such as a full disk. Only the loss behind it gives it away.
+  const bool lost = std::ranges::any_of(
+      results, [](const Result& result) { return result.error && connection_lost(*result.error); });
+  return Reply{lost ? Status::Lost : Status::Refused, error, is_conflict(error)};
 }
 
 class PostgresSql final : public xa::BranchSql {
@@ -73,7 +77,12 @@ class PostgresSql final : public xa::BranchSql {
     switch (operation) {
       case Operation::Prepare:
         return guarded(branch, fmt::format("PREPARE TRANSACTION '{}'", branch.id.str()));
-      case Operation::CommitOnePhase: return guarded(branch, "COMMIT");
+      case Operation::CommitOnePhase: {
+        // The application may have turned it off since the start, and this commit is the decision.
+        xa::Script script = guarded(branch, "SELECT " + force_synchronous_commit(true));
+        script.statements.emplace_back("COMMIT");
+        return script;
+      }
       case Operation::CommitPrepared:
         return {{finish_statement(branch.id.str(), xa::Resolution::Commit)}};
       case Operation::Rollback: return {{"ROLLBACK"}};

@@ -74,14 +74,14 @@ std::string Resource::evict(const BranchId& branch) {
   return {};
 }
 
-bool Resource::teardown_complete() {
-  if (database_.product != Product::MariaDB) return true;
+xa::Teardown Resource::teardown(const BranchId& /*branch*/) {
+  if (database_.product != Product::MariaDB) return xa::Teardown::Complete;
   reach_server();
-  if (stage_.chance(20)) return false;  // the server's view was stale
+  if (stage_.chance(20)) return xa::Teardown::Unknown;  // the server's view was stale
   const bool complete = std::ranges::none_of(
       database_.backends, [](const auto& entry) { return entry.second.tearing_down(); });
   if (!complete) stage_.saw("a teardown holds up the daemon", database_.info.name);
-  return complete;
+  return complete ? xa::Teardown::Complete : xa::Teardown::Underway;
 }
 
 std::string Resource::finish(const BranchId& branch, xa::Resolution resolution) {

@@ -20,7 +20,7 @@ class Resource final : public xa::Resource {
   std::vector<xa::PreparedBranch> prepared() override;
   std::set<xa::BranchId> held(xa::Branches branches) override;
   std::string evict(const xa::BranchId& branch) override;
-  bool teardown_complete() override;
+  xa::Teardown teardown(const xa::BranchId& branch) override;
   std::string finish(const xa::BranchId& branch, xa::Resolution resolution) override;
   std::string finish_by_name(const std::string& name, xa::Resolution resolution) override;
   std::string check_tables(bool create) override;

@@ -40,6 +40,11 @@ TEST(PostgresReplies, AnEndedSessionIsNotANo) {
   }
 }
 
+TEST(PostgresReplies, APanicIsNotANoWhateverItsState) {
+  EXPECT_EQ(pg(Operation::CommitOnePhase, {state("53100")}).status, Status::Refused);
+  EXPECT_EQ(pg(Operation::CommitOnePhase, {state("53100"), state("")}).status, Status::Lost);
+}
+
 TEST(PostgresReplies, AnAbortedTransactionNamesItsFirstError) {
   const Reply reply = pg(Operation::Prepare, {state("25P02")}, DatabaseError{"40P01"});
   EXPECT_EQ(reply.error->sqlstate, "40P01");
@@ -55,12 +60,13 @@ TEST(MysqlReplies, PhaseTwoNeedsBothOkAndTheLock) {
 }
 
 TEST(MysqlReplies, OnlyAnErrorBeforeAnyEffectIsANo) {
-  for (const Operation operation : {Operation::Prepare, Operation::CommitOnePhase}) {
-    EXPECT_EQ(my(operation, {code(1399), code(1399)}).status, Status::Refused);
-    EXPECT_EQ(my(operation, {code(2013)}).status, Status::Lost);
-    for (const int number : {1180, 1317, 1927, 2013}) {
-      EXPECT_EQ(my(operation, {ok(), code(number)}).status, Status::Lost) << number;
-    }
+  EXPECT_EQ(my(Operation::Prepare, {code(1399), code(1399)}).status, Status::Refused);
+  EXPECT_EQ(my(Operation::CommitOnePhase, {ok(), code(1399), code(1399)}).status, Status::Refused);
+  EXPECT_EQ(my(Operation::Prepare, {code(2013)}).status, Status::Lost);
+  for (const int number : {1180, 1317, 1927, 2013}) {
+    EXPECT_EQ(my(Operation::Prepare, {ok(), code(number)}).status, Status::Lost) << number;
+    EXPECT_EQ(my(Operation::CommitOnePhase, {ok(), ok(), code(number)}).status, Status::Lost)
+        << number;
   }
 }
 
