@@ -9,7 +9,6 @@ namespace tmd::client {
 namespace {
 
 using State = Connection::State;
-using Status = xa::Reply::Status;
 
 std::vector<Result> run_one_by_one(Connection& connection, const xa::Script& script) {
   std::vector<Result> results;
@@ -42,7 +41,7 @@ xa::Started Branch::start(Deadline deadline) {
   if (started.untouched) {
     run(sql_->script(xa::Operation::Abandon, spec_), false, false);
     results(deadline);
-  } else if (started.reply.status == Status::Lost) {
+  } else if (started.reply.status == xa::Reply::Status::Lost) {
     connection_->close();
   }
   return started;
@@ -61,12 +60,12 @@ void Branch::launch(xa::Operation operation, bool in_background) {
 }
 
 xa::Reply Branch::collect(Deadline deadline) {
-  if (needless_) return {Status::Done};
+  if (needless_) return {xa::Reply::Status::Done};
   xa::Reply reply = sql_->read(operation_, results(deadline), earlier_error_);
   const bool more_follows =
       operation_ == xa::Operation::Prepare ||
-      (operation_ == xa::Operation::CommitOnePhase && reply.status == Status::Refused);
-  if (reply.status == Status::Lost || (!more_follows && !reusable_after(reply))) {
+      (operation_ == xa::Operation::CommitOnePhase && reply.status == xa::Reply::Status::Refused);
+  if (reply.status == xa::Reply::Status::Lost || (!more_follows && !reusable_after(reply))) {
     connection_->close();
   }
   return reply;
@@ -94,7 +93,8 @@ std::vector<Result> Branch::results(Deadline deadline) {
 
 bool Branch::reusable_after(const xa::Reply& reply) const {
   const State state = connection_->state();
-  return state == State::Idle || (state == State::Unknown && reply.status == Status::Done);
+  return state == State::Idle ||
+         (state == State::Unknown && reply.status == xa::Reply::Status::Done);
 }
 
 }  // namespace tmd::client

@@ -6,5 +6,6 @@ target_link_libraries(dying_client PRIVATE tmd::client tmd::postgres tmd::mysql)
 # here too puts it under this project's warnings and linter.
 add_library(example_transfer OBJECT)
 tmd_sources(example_transfer transfer/*.cpp)
+set_target_properties(example_transfer PROPERTIES UNITY_BUILD OFF)  # each has a main()
 target_link_libraries(example_transfer PRIVATE tmd::client tmd::postgres tmd::mysql
   mysqlcppconn::mysqlcppconn)

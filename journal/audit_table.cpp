@@ -7,7 +7,7 @@ namespace tmd::journal {
 namespace {
 
 // The columns of the table `audit`.
-enum Column { kSequence, kTime, kActor, kAction, kSubject, kReason, kResult, kHash };
+enum AuditColumn { kSequence, kTime, kActor, kAction, kSubject, kAuditReason, kResult, kHash };
 
 std::int64_t clamped(std::uint64_t number) {
   return static_cast<std::int64_t>(std::min<std::uint64_t>(number, INT64_MAX));
@@ -19,7 +19,7 @@ xa::AuditPage::Link load(const Row& row) {
                     .actor = row.bytes(kActor),
                     .action = row.bytes(kAction),
                     .subject = row.bytes(kSubject),
-                    .reason = row.bytes(kReason),
+                    .reason = row.bytes(kAuditReason),
                     .result = row.bytes(kResult)},
           .hash = row.bytes(kHash)};
 }

@@ -8,8 +8,8 @@ namespace tmd::recovery {
 namespace {
 
 constexpr Duration kLeisure{50};  // how long a record that nothing waits for may wait for company
-constexpr Duration kFirstRetry{20};
-constexpr Duration kLongestRetry{1000};
+constexpr Duration kFirstRewrite{20};
+constexpr Duration kLongestRewrite{1000};
 
 }  // namespace
 
@@ -84,7 +84,7 @@ void LogWriter::wrote(Time now) {
 
 void LogWriter::failed(const std::string& cause, Time now) {
   writing_ = false;
-  write_at_ = now + xa::backoff(failures_++, kFirstRetry, kLongestRetry);
+  write_at_ = now + xa::backoff(failures_++, kFirstRewrite, kLongestRewrite);
   for (auto* waiters : {&await_current_, &await_next_}) {
     for (const Flushed& flushed : std::exchange(*waiters, {})) flushed(cause, now);
   }

@@ -8,8 +8,8 @@ namespace tmd::recovery {
 namespace {
 
 constexpr Time kAtOnce{};
-constexpr Duration kFirstRetry{5};
-constexpr Duration kLongestRetry{500};
+constexpr Duration kFirstReconnect{5};
+constexpr Duration kLongestReconnect{500};
 
 // A check outlasts a brief failure, such as a connection that a restart has left stale.
 constexpr Duration kCheckPatience{200};
@@ -275,8 +275,8 @@ void Site::shut_out(Time now) {
   for (const Errand& errand : std::exchange(errands_, {}))
     errand.done("the database was lost", now);
   std::erase_if(queries_, [](const auto& query) { return query->abandoned; });
-  survey_at_ =
-      now + xa::backoff(failures_++, kFirstRetry, checks_.empty() ? kLongestRetry : kRetryForCheck);
+  survey_at_ = now + xa::backoff(failures_++, kFirstReconnect,
+                                 checks_.empty() ? kLongestReconnect : kRetryForCheck);
 }
 
 void Site::turn_away_checks(Time now) {

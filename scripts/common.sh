@@ -63,10 +63,12 @@ fetch_promtool() (
   rm prometheus_*.deb
 )
 
+# One translation unit for each target, because most of the time goes into headers. So a name in an
+# anonymous namespace must be unique within its target.
 configure() {
   install_packages "${build_packages[@]}"
   CMAKE_GENERATOR=Ninja cmake -B build -DBUILD_TESTING=ON ${TMD_WERROR:+"-DTMD_WERROR=$TMD_WERROR"} \
-    --log-level=WARNING
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 --log-level=WARNING
 }
 
 build() {
