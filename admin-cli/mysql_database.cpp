@@ -83,7 +83,7 @@ class MysqlDatabase : public Database {
 
  private:
   void ask_for_tls(const mysql::Endpoint& endpoint) {
-    const my_bool verify = endpoint.tls == mysql::TlsMode::VerifyIdentity;
+    const my_bool verify = endpoint.tls == mysql::TlsMode::VerifyIdentity ? 1 : 0;
     mysql_ssl_set(handle(), unless_empty(endpoint.tls_key), unless_empty(endpoint.tls_certificate),
                   unless_empty(endpoint.tls_ca), nullptr, nullptr);
     mysql_options(handle(), MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);

@@ -46,7 +46,7 @@ class Admin {
   explicit Admin(AdminContext context) : context_(std::move(context)) {}
 
   // `answer` gets the encoded response. Throws xa::ProtocolError.
-  void handle(const Caller& caller, std::string_view request,
+  void handle(const Caller& caller, std::string_view bytes,
               std::function<void(const std::string&)> answer);
 
  private:

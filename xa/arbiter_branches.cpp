@@ -84,8 +84,8 @@ void Arbiter::take_over(Time now) {
   if (std::ranges::count(decision_.branches, BranchState::Open, &Branch::state) > 0) {
     court_.actions.say(Severity::Info,
                        fmt::format("taking over {} to {} it{}{}", decision_.id.str(),
-                                   to_string(decision_.resolution), decision_.commits() ? "" : ": ",
-                                   decision_.reason));
+                                   to_string(decision_.resolution),
+                                   decision_.reason.empty() ? "" : ": ", decision_.reason));
   }
   for (Branch& branch : decision_.branches) {
     if (branch.outstanding()) order(branch, now);

@@ -127,7 +127,7 @@ std::set<BranchId> Coordinator::adopt(Decision decision, const std::set<BranchId
                                       Time now) {
   const TxId id = decision.id;
   assert(!knows(id));
-  live_.try_emplace(id, court_, std::move(decision), now);
+  live_.emplace(id, Arbiter(court_, std::move(decision), now));
   std::set<BranchId> uncovered;
   deliver(id, [&](Arbiter& tx) {
     for (const BranchId& branch : prepared) {

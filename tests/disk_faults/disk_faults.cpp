@@ -43,10 +43,10 @@ int sync_with(const char* call, int file) {
 
 extern "C" {
 
-ssize_t pwrite64(int file, const void* data, size_t size, off64_t offset) {
-  return unless<ssize_t>("full", ENOSPC, "pwrite64", file, data, size, offset);
+ssize_t pwrite64(int fd, const void* buf, size_t n, off64_t offset) {
+  return unless<ssize_t>("full", ENOSPC, "pwrite64", fd, buf, n, offset);
 }
 
-int fsync(int file) { return sync_with("fsync", file); }
-int fdatasync(int file) { return sync_with("fdatasync", file); }
+int fsync(int fd) { return sync_with("fsync", fd); }
+int fdatasync(int fildes) { return sync_with("fdatasync", fildes); }
 }

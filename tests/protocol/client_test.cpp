@@ -29,7 +29,7 @@ class ClientStory {
     } else if (verb == "wait") {
       now_ += Duration{std::stoi(words.at(1))};
     } else {
-      return std::visit([this](const auto& next) { return describe(next); }, step(words));
+      return std::visit([this](const auto& next) { return this->describe(next); }, step(words));
     }
     return {};
   }

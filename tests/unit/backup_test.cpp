@@ -1,6 +1,7 @@
 // The audit trail's chain, and backups and restores, without a daemon.
 #include "journal/backup.hpp"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -94,7 +95,7 @@ TEST_F(LiveLog, VerifyNamesTheFirstEntryThatWasAlteredInAnyField) {
   for (const std::string column :
        {"time", "actor", "action", "subject", "reason", "result", "hash"}) {
     const std::string number = std::to_string(--sequence);
-    tamper(file_, "UPDATE audit SET " + column + " = 5 WHERE sequence = " + number);
+    tamper(file_, fmt::format("UPDATE audit SET {} = 5 WHERE sequence = {}", column, number));
     EXPECT_THAT(fault(), HasSubstr("entry " + number + " was altered"));
   }
 }

@@ -56,7 +56,7 @@ class BadFrames : public BankTest {
     return {};
   }
 
-  const xa::Hello hello;
+  const xa::Hello hello{};
   // The daemon, which starts later, accepts a begin time from its start to a minute ahead.
   const xa::Time soon{
       std::chrono::floor<xa::Duration>(std::chrono::system_clock::now().time_since_epoch() + 55s)};

@@ -1,4 +1,6 @@
 // tmctl commit, abort, forget, accept, drain and recover, and what they leave in the audit trail.
+#include <fmt/core.h>
+
 #include "journal/sqlite_log.hpp"
 #include "tests/database/tmctl/tmctl.hpp"
 #include "xa/tmd.pb.h"
@@ -133,10 +135,9 @@ TEST_F(Operator, ADatabaseThatIsGoneForGoodCanBeGivenUp) {
 }
 
 TEST_F(Operator, ForeignBranchesWithAnyBytesAreResolvedOneByOne) {
-  const std::string full(128, 'f');
-  for (const std::string& xid :
-       {std::string("X'6100',X'27',5"), std::string("X'61',X'0027',5"),
-        std::string("'it''s',X'ff1b5b324a',1"), "X'" + full + "',X'" + full + "',9"}) {
+  const std::string longest = fmt::format("X'{0}',X'{0}',9", std::string(128, 'f'));
+  for (const std::string& xid : {std::string("X'6100',X'27',5"), std::string("X'61',X'0027',5"),
+                                 std::string("'it''s',X'ff1b5b324a',1"), longest}) {
     MysqlSession other(bank.stock);
     other.exec("XA START " + xid);
     other.exec("INSERT INTO ledger VALUES (UUID(), 0)");

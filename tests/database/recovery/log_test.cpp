@@ -22,7 +22,7 @@ class WrongLog : public LinkedBank {
 
   // Runs the second daemon while the first is down with a commit pending. Returns that commit's id.
   std::string expect_no_abort(const std::string& reason) {
-    const std::string id = commit_except_on(orders);
+    std::string id = commit_except_on(orders);
     daemon.kill();
     second.start();
     EXPECT_TRUE(eventually_shows(second, {"list"}, orders.branch(id) + " .*" + reason));
