@@ -74,10 +74,12 @@ target_link_libraries(tmd_recovery PUBLIC tmd::xa PRIVATE fmt::fmt)
 tmd_library(sql_resource adapters/common/*.cpp)
 target_link_libraries(tmd_sql_resource PUBLIC tmd::sql fmt::fmt)
 
-tmd_library(postgres_resource adapters/postgres/resource.cpp adapters/postgres/url.cpp)
+tmd_library(postgres_resource adapters/postgres/resource.cpp adapters/postgres/url.cpp
+  adapters/postgres/inspector.cpp)
 target_link_libraries(tmd_postgres_resource PUBLIC tmd::xa PRIVATE tmd::sql_resource tmd::postgres)
 
-tmd_library(mysql_resource adapters/mysql/resource.cpp adapters/mysql/url.cpp adapters/mysql/xid.cpp)
+tmd_library(mysql_resource adapters/mysql/resource.cpp adapters/mysql/url.cpp adapters/mysql/xid.cpp
+  adapters/mysql/activity.cpp adapters/mysql/inspector.cpp)
 target_link_libraries(tmd_mysql_resource PUBLIC tmd::xa
   PRIVATE tmd::sql_resource tmd::mysql mysqlcppconn::mysqlcppconn PkgConfig::liburiparser)
 
@@ -99,8 +101,9 @@ file(GLOB admin_cli_sources CONFIGURE_DEPENDS admin-cli/*.cpp)
 list(FILTER admin_cli_sources EXCLUDE REGEX "/main\\.cpp$")
 tmd_library(admin_cli ${admin_cli_sources})
 tmd_message_schema(admin_cli admin-cli/tmctl.proto)
+tmd_message_schema(admin_cli admin-cli/dba.proto)
 target_link_libraries(tmd_admin_cli PUBLIC tmd::client protobuf::libprotobuf
-  PRIVATE tmd::postgres tmd::mysql tmd::postgres_resource tmd::mysql_resource Boost::headers fmt::fmt)
+  PRIVATE tmd::daemon tmd::postgres tmd::mysql Boost::headers fmt::fmt)
 target_link_libraries(tmd_admin_cli PRIVATE tmd::journal CLI11::CLI11 tomlplusplus::tomlplusplus)
 tmd_program(tmctl admin-cli/main.cpp)
 target_compile_definitions(tmctl PRIVATE TMD_VERSION="${PROJECT_VERSION}")

@@ -2,8 +2,6 @@
 #include "journal/backup.hpp"
 
 #include <fmt/core.h>
-#include <pwd.h>
-#include <unistd.h>
 
 #include "admin-cli/log_commands.hpp"
 #include "admin-cli/operate.hpp"
@@ -15,15 +13,6 @@ namespace tmd::cli {
 namespace {
 
 xa::Time now() { return std::chrono::floor<xa::Duration>(std::chrono::system_clock::now()); }
-
-// Under sudo, the login is the person.
-std::string os_user() {
-  const passwd* account = ::getpwuid(::geteuid());
-  const std::string name = account != nullptr ? account->pw_name : "unknown";
-  const char* login = ::getlogin();
-  return fmt::format("{} (uid {}, pid {}{})", name, ::geteuid(), ::getpid(),
-                     login != nullptr && login != name ? fmt::format(", login {}", login) : "");
-}
 
 void print_summary(const GlobalOptions& global, const journal::BackupSummary& summary,
                    const char* conclusion) {

@@ -1,6 +1,5 @@
 // tmctl list: unfinished transactions, and prepared branches that the daemon leaves alone.
-#include "admin-cli/daemon.hpp"
-#include "admin-cli/output.hpp"
+#include "admin-cli/tables.hpp"
 #include "xa/ids.hpp"
 
 namespace tmd::cli {
@@ -18,15 +17,7 @@ std::string branch_states(const wire::Transaction& transaction) {
 
 std::string transactions(const wire::Listing& listing) {
   if (listing.transactions().empty()) return "No unfinished transactions.\n";
-  const xa::Time now{xa::Duration(listing.now())};
-  Table table{{"TRANSACTION", "AGE", "OUTCOME", "CLIENT", "BRANCHES"}};
-  for (const wire::Transaction& transaction : listing.transactions()) {
-    const std::optional<xa::TxId> id = xa::TxId::parse(transaction.id());
-    table.push_back({transaction.id(), id ? age(now - id->begun) : "",
-                     words(wire::Outcome_descriptor(), transaction.outcome()), transaction.client(),
-                     branch_states(transaction)});
-  }
-  return to_text(table);
+  return to_text(transaction_table(listing));
 }
 
 std::string unclaimed(const wire::Listing& listing) {
@@ -40,10 +31,26 @@ std::string unclaimed(const wire::Listing& listing) {
 
 }  // namespace
 
-void list(const GlobalOptions& global) {
+Table transaction_table(const wire::Listing& listing) {
+  const xa::Time now{xa::Duration(listing.now())};
+  Table table{{"TRANSACTION", "AGE", "OUTCOME", "CLIENT", "BRANCHES"}};
+  for (const wire::Transaction& transaction : listing.transactions()) {
+    const std::optional<xa::TxId> id = xa::TxId::parse(transaction.id());
+    table.push_back({transaction.id(), id ? age(now - id->begun) : "",
+                     words(wire::Outcome_descriptor(), transaction.outcome()), transaction.client(),
+                     branch_states(transaction)});
+  }
+  return table;
+}
+
+wire::Listing listing_now(const GlobalOptions& global) {
   wire::Request request;
   request.mutable_list();
-  const wire::Listing listing = ask(global, request, wire::Response::kListing).listing();
+  return ask(global, request, wire::Response::kListing).listing();
+}
+
+void list(const GlobalOptions& global) {
+  const wire::Listing listing = listing_now(global);
   print(global.json ? to_json(listing) : transactions(listing) + unclaimed(listing));
 }
 

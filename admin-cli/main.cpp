@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "admin-cli/commands.hpp"
+#include "admin-cli/dba_options.hpp"
 #include "admin-cli/failure.hpp"
 #include "admin-cli/log_commands.hpp"
 #include "admin-cli/operate.hpp"
@@ -31,7 +32,8 @@ xa::Duration timeout_of(double seconds) {
 void add_show(CLI::App& app, const GlobalOptions& global) {
   const auto name = std::make_shared<std::string>();
   CLI::App* command = app.add_subcommand("show", "Show one transaction and its branches");
-  command->add_option("ID", *name, "A transaction's id, or the name of a branch")->required();
+  command->add_option("ID", *name, "A transaction, a branch, or a gid or XID from \"list\"")
+      ->required();
   command->callback([&global, name] { show(global, *name); });
 }
 
@@ -203,6 +205,7 @@ void dispatch(std::vector<std::string> arguments) {
     list(global);
   });
   add_show(app, global);
+  add_dba_commands(app, global);
   add_run(app, global);
   add_resolve(app, global, Verb::Commit, "commit", "Commit a stuck transaction or branch");
   add_resolve(app, global, Verb::Abort, "abort", "Roll back a transaction or branch");

@@ -1,12 +1,15 @@
 #include "admin-cli/operate.hpp"
 
 #include <fmt/core.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <iostream>
 #include <thread>
 
 #include "admin-cli/output.hpp"
+#include "admin-cli/tables.hpp"
 #include "admin-cli/transaction_view.hpp"
 #include "client/session.hpp"
 #include "xa/wire.hpp"
@@ -29,12 +32,6 @@ auto await(Question question, Wanted wanted, xa::Duration wait) {
   }
 }
 
-wire::Status status_now(const GlobalOptions& global) {
-  wire::Request request;
-  request.mutable_status();
-  return ask(global, request, wire::Response::kStatus).status();
-}
-
 wire::Request request_for(Action action, const OperateOptions& options) {
   check_texts(options);
   wire::Request request;
@@ -45,16 +42,6 @@ wire::Request request_for(Action action, const OperateOptions& options) {
   operation.set_reason(options.reason);
   operation.set_force(options.force);
   return request;
-}
-
-void confirm() {
-  std::cerr << "Go ahead? [y/N] ";
-  std::string answer;
-  std::cin >> answer;
-  std::ranges::transform(answer, answer.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (answer == "y" || answer == "yes") return;
-  if (!std::cin) std::cerr << '\n';
-  throw xa::Problem("nothing was done", "It was not confirmed.", "In a script, pass --yes.");
 }
 
 // What cannot be done is still sent, so that the attempt is audited. The daemon acts only if the
@@ -104,6 +91,25 @@ void check_texts(const OperateOptions& options) {
                         "a name or a reason must be UTF-8, and at most {} bytes", xa::kMaxText)));
     }
   }
+}
+
+void confirm() {
+  std::cerr << "Go ahead? [y/N] ";
+  std::string answer;
+  std::cin >> answer;
+  std::ranges::transform(answer, answer.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (answer == "y" || answer == "yes") return;
+  if (!std::cin) std::cerr << '\n';
+  throw xa::Problem("nothing was done", "It was not confirmed.", "In a script, pass --yes.");
+}
+
+// Under sudo, the login is the person.
+std::string os_user() {
+  const passwd* account = ::getpwuid(::geteuid());
+  const std::string name = account != nullptr ? account->pw_name : "unknown";
+  const char* login = ::getlogin();
+  return fmt::format("{} (uid {}, pid {}{})", name, ::geteuid(), ::getpid(),
+                     login != nullptr && login != name ? fmt::format(", login {}", login) : "");
 }
 
 void resolve(const GlobalOptions& global, Verb verb, const OperateOptions& options) {

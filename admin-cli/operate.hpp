@@ -18,6 +18,12 @@ struct OperateOptions {
 // Throws unless they are fit for the audit trail.
 void check_texts(const OperateOptions& options);
 
+// Asks on the terminal, and throws unless the answer is yes.
+void confirm();
+
+// The actor, for a command that audits without the daemon.
+std::string os_user();
+
 enum class Verb { Commit, Abort, Forget };
 
 void resolve(const GlobalOptions& global, Verb verb, const OperateOptions& options);

@@ -10,12 +10,11 @@
 
 #include <fmt/format.h>
 
-#include "adapters/mysql/url.hpp"
-#include "adapters/postgres/url.hpp"
 #include "admin-cli/commands.hpp"
 #include "admin-cli/database.hpp"
 #include "admin-cli/output.hpp"
 #include "admin-cli/script.hpp"
+#include "admin-cli/sources.hpp"
 #include "admin-cli/tmctl.pb.h"
 #include "admin-cli/utf8.hpp"
 #include "xa/ids.hpp"
@@ -36,37 +35,6 @@ struct Plan {
   std::vector<Statement> statements;
 };
 
-xa::Problem within(std::string_view context, const xa::Problem& problem) {
-  return xa::Problem(fmt::format("{}: {}", context, problem.what()), problem.detail(),
-                     problem.hint());
-}
-
-Dialect checked_dialect(const std::string& url) {
-  if (postgres::is_url(url)) {
-    postgres::check_url(url);
-    return Dialect::PostgreSQL;
-  }
-  if (!mysql::is_url(url)) {
-    throw xa::Problem("the URL must start with postgresql://, mysql:// or mariadb://");
-  }
-  mysql::parse_url(url);
-  return Dialect::MySQL;
-}
-
-void add_database(const std::string& argument, Plan& plan) {
-  const std::string name = argument.substr(0, argument.find('='));
-  if (name == argument || !xa::is_resource_name(name)) {
-    throw xa::Problem("--db takes NAME=URL", "", "NAME is a resource in the daemon's config.");
-  }
-  try {
-    const std::string url = argument.substr(name.size() + 1);
-    if (!plan.urls.emplace(name, url).second) throw xa::Problem("the name is given twice");
-    plan.dialects[name] = checked_dialect(url);
-  } catch (const xa::Problem& problem) {
-    throw within("--db " + name, problem);
-  }
-}
-
 // By stdio, because std::cin would take a failed read for the end of the script.
 std::string read_all(const std::string& file) {
   const auto close = [](std::FILE* stream) { std::fclose(stream); };
@@ -85,7 +53,10 @@ std::string read_all(const std::string& file) {
 Plan make_plan(const RunOptions& options) {
   try {
     Plan plan{.source = options.file == "-" ? "<stdin>" : options.file};
-    for (const std::string& argument : options.databases) add_database(argument, plan);
+    for (const xa::ResourceConfig& database : read_db_options(options.databases)) {
+      plan.urls[database.info.name] = database.url;
+      plan.dialects[database.info.name] = database.info.dialect;
+    }
     plan.statements = read_script(read_all(options.file), plan.source, plan.dialects);
     return plan;
   } catch (const xa::Problem& problem) {

@@ -1,38 +1,10 @@
 // tmctl status: the daemon, its log and its resources.
 #include <fmt/core.h>
 
-#include "admin-cli/daemon.hpp"
-#include "admin-cli/output.hpp"
+#include "admin-cli/tables.hpp"
 
 namespace tmd::cli {
 namespace {
-
-Table summary(const wire::Status& status) {
-  const std::string uptime = age(xa::Duration(status.now() - status.started()));
-  Table table{{"daemon", fmt::format("tmd {}, up {}", status.version(), uptime)},
-              {"log", fmt::format("{}, incarnation {}", status.log(), status.incarnation())},
-              {"sessions", std::to_string(status.sessions())},
-              {"now", fmt::format("{} in progress, {} pending, {} mixed, {} unclaimed",
-                                  status.in_progress(), status.pending(), status.mixed(),
-                                  status.unclaimed())},
-              {"since start", fmt::format("{} committed, {} rolled back", status.committed(),
-                                          status.rolled_back())}};
-  if (!status.log_trouble().empty()) table.push_back({"log trouble", status.log_trouble()});
-  return table;
-}
-
-Table resources(const wire::Status& status) {
-  Table table{{"RESOURCE", "KIND", "HEALTH", "LAST SCAN", "PENDING"}};
-  for (const wire::Status::Resource& resource : status.resources()) {
-    const xa::Duration since_scan(status.now() - resource.last_scan());
-    table.push_back({resource.name(), words(wire::Dialect_descriptor(), resource.dialect()),
-                     words(wire::Status::Resource::Health_descriptor(), resource.health()) +
-                         (resource.draining() ? ", drained" : ""),
-                     resource.has_last_scan() ? age(since_scan) + " ago" : "never",
-                     std::to_string(resource.pending_branches())});
-  }
-  return table;
-}
 
 // Too long for a column: one may hold the SQL that mends it.
 std::string troubles(const wire::Status& status) {
@@ -52,12 +24,43 @@ std::string troubles(const wire::Status& status) {
 
 }  // namespace
 
-void status(const GlobalOptions& global) {
+Table summary_table(const wire::Status& status) {
+  const std::string uptime = age(xa::Duration(status.now() - status.started()));
+  Table table{{"daemon", fmt::format("tmd {}, up {}", status.version(), uptime)},
+              {"log", fmt::format("{}, incarnation {}", status.log(), status.incarnation())},
+              {"sessions", std::to_string(status.sessions())},
+              {"now", fmt::format("{} in progress, {} pending, {} mixed, {} unclaimed",
+                                  status.in_progress(), status.pending(), status.mixed(),
+                                  status.unclaimed())},
+              {"since start", fmt::format("{} committed, {} rolled back", status.committed(),
+                                          status.rolled_back())}};
+  if (!status.log_trouble().empty()) table.push_back({"log trouble", status.log_trouble()});
+  return table;
+}
+
+Table resource_table(const wire::Status& status) {
+  Table table{{"RESOURCE", "KIND", "HEALTH", "LAST SCAN", "PENDING"}};
+  for (const wire::Status::Resource& resource : status.resources()) {
+    const xa::Duration since_scan(status.now() - resource.last_scan());
+    table.push_back({resource.name(), words(wire::Dialect_descriptor(), resource.dialect()),
+                     words(wire::Status::Resource::Health_descriptor(), resource.health()) +
+                         (resource.draining() ? ", drained" : ""),
+                     resource.has_last_scan() ? age(since_scan) + " ago" : "never",
+                     std::to_string(resource.pending_branches())});
+  }
+  return table;
+}
+
+wire::Status status_now(const GlobalOptions& global) {
   wire::Request request;
   request.mutable_status();
-  const wire::Status status = ask(global, request, wire::Response::kStatus).status();
+  return ask(global, request, wire::Response::kStatus).status();
+}
+
+void status(const GlobalOptions& global) {
+  const wire::Status status = status_now(global);
   if (global.json) return print(to_json(status));
-  print(to_text(summary(status)) + '\n' + to_text(resources(status)) + troubles(status));
+  print(to_text(summary_table(status)) + '\n' + to_text(resource_table(status)) + troubles(status));
 }
 
 }  // namespace tmd::cli

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "tmd/audit.hpp"
+#include "tmd/inspection.hpp"
 #include "tmd/operations.hpp"
 #include "tmd/status.hpp"
 #include "xa/tmd.pb.h"
@@ -12,6 +13,11 @@ namespace tmd::daemon {
 xa::ProtocolError lacks_admin_role(const Caller& caller) {
   return xa::ProtocolError{fmt::format("{} does not have the admin role", caller.identity)};
 }
+
+Admin::Admin(AdminContext context)
+    : context_(std::move(context)), inspections_(std::make_unique<Inspections>(context_)) {}
+
+Admin::~Admin() = default;
 
 void Admin::handle(const Caller& caller, std::string_view bytes,
                    std::function<void(const std::string&)> answer) {
@@ -26,6 +32,7 @@ void Admin::handle(const Caller& caller, std::string_view bytes,
     case wire::Request::kStatus: return respond(status_of(context_));
     case wire::Request::kList: return respond(listing_of(context_));
     case wire::Request::kAudit: return read_audit(context_, request.audit(), respond);
+    case wire::Request::kInspection: return inspections_->start(request.inspection(), respond);
     case wire::Request::kRecover:
       context_.engine.hurry(context_.clock.now());
       return respond(status_of(context_));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -41,9 +42,12 @@ struct AdminContext {
 // Called once, on the engine's thread, now or later.
 using Respond = std::function<void(const wire::Response&)>;
 
+class Inspections;
+
 class Admin {
  public:
-  explicit Admin(AdminContext context) : context_(std::move(context)) {}
+  explicit Admin(AdminContext context);
+  ~Admin();
 
   // `answer` gets the encoded response. Throws xa::ProtocolError.
   void handle(const Caller& caller, std::string_view bytes,
@@ -51,6 +55,7 @@ class Admin {
 
  private:
   AdminContext context_;
+  std::unique_ptr<Inspections> inspections_;
 };
 
 }  // namespace tmd::daemon

@@ -32,22 +32,32 @@ SqlResource::Rows SqlResource::query(const std::string& sql) {
 }
 
 // Each statement of the trial needs one of the privileges, and touches no row.
+std::optional<DatabaseError> SqlResource::try_tables() {
+  return first_error(
+      {fmt::format("DELETE FROM {} WHERE branch = '' AND 1 = 0", witness_table_),
+       fmt::format("UPDATE {} SET format = format WHERE 1 = 0", identity_table_),
+       fmt::format("INSERT INTO {0} SELECT * FROM {0} WHERE 1 = 0", identity_table_)});
+}
+
 std::string SqlResource::check_tables(bool create) {
-  const std::vector<std::string> trial{
-      fmt::format("DELETE FROM {} WHERE branch = '' AND 1 = 0", witness_table_),
-      fmt::format("UPDATE {} SET format = format WHERE 1 = 0", identity_table_),
-      fmt::format("INSERT INTO {0} SELECT * FROM {0} WHERE 1 = 0", identity_table_)};
-  std::optional<DatabaseError> error = first_error(trial);
+  std::optional<DatabaseError> error = try_tables();
   if (error && create) {
     error = first_error(table_definitions());
-    if (!error) error = first_error(trial);
+    if (!error) error = try_tables();
   }
   if (!error) return {};
+  std::vector<std::string> mend = table_definitions();
+  for (const std::string& right : table_rights()) {
+    mend.push_back(fmt::format("GRANT {} TO {}", right, grantee()));
+  }
   return fmt::format(
-      "its tables cannot be used: {0}. Set witness = false to do without them, or have a DBA run: "
-      "{1}; GRANT SELECT, DELETE ON {2} TO {4}; GRANT SELECT, INSERT, UPDATE ON {3} TO {4};",
-      xa::describe(*error), fmt::join(table_definitions(), "; "), witness_table_, identity_table_,
-      grantee());
+      "its tables cannot be used: {}. Set witness = false to do without them, or have a DBA run: "
+      "{};",
+      xa::describe(*error), fmt::join(mend, "; "));
+}
+
+std::vector<std::string> SqlResource::table_rights() const {
+  return {"SELECT, DELETE ON " + witness_table_, "SELECT, INSERT, UPDATE ON " + identity_table_};
 }
 
 std::optional<xa::Identity> SqlResource::identity(xa::LogId log) {

@@ -24,11 +24,9 @@ class SqlResource : public xa::Resource {
   std::vector<xa::BranchId> witnesses_between(const std::string& after, const std::string& before,
                                               std::size_t limit) override;
 
- protected:
-  using Rows = std::vector<std::vector<std::string>>;
-  using TableNamer = std::string (*)(std::string_view schema, std::string_view table);
+  // What an inspector builds on.
 
-  SqlResource(const xa::ResourceInfo& info, TableNamer table_name);
+  using Rows = std::vector<std::vector<std::string>>;
 
   // Returns the server's error. Throws if the connection is lost.
   virtual Result attempt(const std::string& sql) = 0;
@@ -36,13 +34,26 @@ class SqlResource : public xa::Resource {
   // Throws on any error.
   Rows query(const std::string& sql);
 
+  // The account that this connection uses, as GRANT spells it.
+  virtual std::string grantee() = 0;
+
+  const std::string& witness_table() const { return witness_table_; }
+  const std::string& identity_table() const { return identity_table_; }
   virtual std::vector<std::string> table_definitions() const = 0;
+
+  // The error, if any, that the daemon would meet on its tables.
+  std::optional<DatabaseError> try_tables();
+
+  // What the daemon needs on each table, as it stands between GRANT and TO.
+  std::vector<std::string> table_rights() const;
+
+ protected:
+  using TableNamer = std::string (*)(std::string_view schema, std::string_view table);
+
+  SqlResource(const xa::ResourceInfo& info, TableNamer table_name);
 
   // What follows an INSERT into the identity table to make it set `assignments` on a duplicate.
   virtual std::string on_duplicate_identity(const std::string& assignments) const = 0;
-
-  // The account that this connection uses, as GRANT spells it.
-  virtual std::string grantee() = 0;
 
   // 'a', 'b', 'c'
   static std::string name_list(xa::Branches branches);

@@ -7,12 +7,12 @@
 
 #include <array>
 #include <charconv>
-#include <functional>
 #include <random>
 
 #include <tmd/mysql.hpp>
 
 #include "adapters/common/sql_resource.hpp"
+#include "adapters/mysql/activity.hpp"
 #include "adapters/mysql/sql.hpp"
 #include "adapters/mysql/url.hpp"
 #include "adapters/mysql/xid.hpp"
@@ -29,8 +29,6 @@ constexpr int kLockWaitTimeout = 1205;
 constexpr int kUnknownXid = 1397;
 constexpr int kReadOnlyBranchRemoved = 1402;
 constexpr int kLockNotAvailable = 3572;
-
-constexpr std::size_t kMaxColumns = 500;
 
 // information_schema.innodb_trx is refreshed only when nobody has read it for 100 ms.
 constexpr std::chrono::milliseconds kTrxCacheLife{110};
@@ -305,21 +303,10 @@ class MysqlResource final : public adapters::SqlResource {
     return branches;
   }
 
-  std::set<BranchId> with_lock_in_use(xa::Branches branches,
-                                      const std::function<std::string(const BranchId&)>& lock_of) {
+  std::set<BranchId> with_lock_in_use(xa::Branches branches, const LockNamer& lock_of) {
     std::set<BranchId> result;
-    while (!branches.empty()) {
-      const xa::Branches batch = branches.first(std::min(branches.size(), kMaxColumns));
-      branches = branches.subspan(batch.size());
-      std::vector<std::string> columns;
-      for (const BranchId& branch : batch) {
-        columns.push_back(fmt::format("IS_USED_LOCK('{}')", lock_of(branch)));
-      }
-      const auto holders = query(fmt::format("SELECT {}", fmt::join(columns, ", "))).at(0);
-      for (std::size_t i = 0; i < batch.size(); ++i) {
-        if (!holders.at(i).empty()) result.insert(batch[i]);
-      }
-    }
+    for (const auto& [branch, connection] : lock_holders(*this, branches, lock_of))
+      result.insert(branch);
     return result;
   }
 
@@ -374,7 +361,7 @@ class MysqlResource final : public adapters::SqlResource {
 
 }  // namespace
 
-std::unique_ptr<xa::Resource> make_resource(const xa::ResourceConfig& config) {
+std::unique_ptr<adapters::SqlResource> make_resource(const xa::ResourceConfig& config) {
   return std::make_unique<MysqlResource>(config);
 }
 

@@ -3,11 +3,11 @@
 
 #include <memory>
 
-#include "xa/resource.hpp"
+#include "adapters/common/sql_resource.hpp"
 
 namespace tmd::mysql {
 
 // Does not connect yet.
-std::unique_ptr<xa::Resource> make_resource(const xa::ResourceConfig& config);
+std::unique_ptr<adapters::SqlResource> make_resource(const xa::ResourceConfig& config);
 
 }  // namespace tmd::mysql

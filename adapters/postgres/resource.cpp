@@ -8,6 +8,7 @@
 #include <tmd/postgres.hpp>
 
 #include "adapters/common/sql_resource.hpp"
+#include "adapters/postgres/catalog.hpp"
 #include "adapters/postgres/sql.hpp"
 
 namespace tmd::postgres {
@@ -15,25 +16,8 @@ namespace {
 
 using xa::BranchId;
 
-// A prepared transaction's locks have no pid, so this finds only live connections.
-constexpr std::string_view kLockKey = "(classid::bigint << 32 | objid::bigint)";
-constexpr std::string_view kLiveLocks =
-    "pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND pid IS NOT NULL "
-    "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
-
 std::string holder_of(const BranchId& branch) {
   return fmt::format("{} AND {} = {}", kLiveLocks, kLockKey, lock_key(branch.str()));
-}
-
-// The session has standard_conforming_strings on, and UTF-8 for its encoding.
-std::string literal(std::string_view text) { return xa::enclose(text, '\''); }
-std::string identifier(std::string_view text) { return xa::enclose(text, '"'); }
-
-std::string bytes_of(const std::string& bytea) {
-  std::size_t size = 0;
-  const std::unique_ptr<unsigned char, decltype(&PQfreemem)> bytes(
-      PQunescapeBytea(reinterpret_cast<const unsigned char*>(bytea.c_str()), &size), PQfreemem);
-  return {bytes.get(), bytes.get() + size};
 }
 
 class PostgresResource final : public adapters::SqlResource {
@@ -110,9 +94,9 @@ class PostgresResource final : public adapters::SqlResource {
   std::vector<xa::PreparedBranch> prepared() override {
     std::vector<xa::PreparedBranch> branches;
     owners_.clear();
-    for (auto& row : query("SELECT convert_to(gid, current_setting('server_encoding')), owner "
-                           "FROM pg_prepared_xacts WHERE database = current_database() "
-                           "ORDER BY prepared")) {
+    for (auto& row : query(fmt::format("SELECT {}, owner FROM pg_prepared_xacts WHERE database = "
+                                       "current_database() ORDER BY prepared",
+                                       kGidBytes))) {
       const std::string gid = bytes_of(row[0]);
       branches.push_back({name_of_gid(gid), BranchId::parse(gid)});
       owners_.emplace(branches.back().name, std::move(row[1]));
@@ -246,7 +230,7 @@ class PostgresResource final : public adapters::SqlResource {
 
 }  // namespace
 
-std::unique_ptr<xa::Resource> make_resource(const xa::ResourceConfig& config) {
+std::unique_ptr<adapters::SqlResource> make_resource(const xa::ResourceConfig& config) {
   return std::make_unique<PostgresResource>(config);
 }
 

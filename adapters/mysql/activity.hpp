@@ -1,0 +1,26 @@
+// adapters/mysql/activity.hpp: who holds and who waits for locks on MySQL or MariaDB.
+//
+// Neither server says which XID a detached transaction has. On MySQL the lock on its witness row
+// gives one of tmd's away. Any other is named only if one transaction and one XID are left over.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "adapters/common/sql_resource.hpp"
+#include "xa/inspector.hpp"
+
+namespace tmd::mysql {
+
+using LockNamer = std::function<std::string(const xa::BranchId&)>;
+
+// The connection that holds each branch's lock, if one does.
+std::map<xa::BranchId, std::string> lock_holders(
+    adapters::SqlResource& database, xa::Branches branches,
+    const LockNamer& lock_of = &xa::BranchId::short_name);
+
+xa::Activity read_activity(adapters::SqlResource& database, const xa::ResourceInfo& info,
+                           bool mariadb, xa::Branches live);
+
+}  // namespace tmd::mysql

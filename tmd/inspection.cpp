@@ -1,0 +1,93 @@
+#include "tmd/inspection.hpp"
+
+#include <future>
+
+#include "tmd/inspection_advice.hpp"
+#include "tmd/inspection_look.hpp"
+#include "tmd/status.hpp"
+#include "xa/tmd.pb.h"
+
+namespace tmd::daemon {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+using Answer = wire::Inspection::Database;
+using Answers = std::map<std::string, std::shared_future<Answer>>;
+
+// Below tmctl's patience.
+constexpr std::chrono::seconds kTimeLimit{7};
+
+// MariaDB refreshes innodb_trx only after 100 ms without a reader, and takeover needs it fresh.
+constexpr std::chrono::milliseconds kRestBetweenLooks{250};
+
+constexpr const char* kLate = "it did not answer in time";
+
+std::vector<xa::BranchId> branches_on(const std::string& resource,
+                                      const std::vector<xa::Report>& reports) {
+  std::vector<xa::BranchId> branches;
+  for (const xa::Report& report : reports) {
+    for (const xa::Branch& branch : report.branches) {
+      if (branch.resource != resource || !branch.outstanding()) continue;
+      branches.push_back({*xa::TxId::parse(report.id), branch.number, resource});
+    }
+  }
+  return branches;
+}
+
+wire::Response collect(const Answers& answers, Steady::time_point deadline) {
+  wire::Response response;
+  for (const auto& [resource, answer] : answers) {
+    Answer& out = *response.mutable_inspection()->add_databases();
+    out = unread(resource, kLate);
+    try {
+      if (answer.wait_until(deadline) == std::future_status::ready) out = answer.get();
+    } catch (const std::future_error&) {  // dropped: its turn came too late, or tmd is stopping
+    }
+  }
+  return response;
+}
+
+}  // namespace
+
+Inspections::Inspections(const AdminContext& context)
+    : context_(context), collector_(std::make_unique<Collector>(), context.post) {}
+
+void Inspections::start(const wire::InspectionRequest& request, Respond respond) {
+  if (!wire::InspectionRequest::Subject_IsValid(request.subject())) {
+    throw xa::ProtocolError("an inspection is of a kind that this tmd does not know");
+  }
+  const bool checkup = request.subject() == wire::InspectionRequest::CHECKUP;
+  const Steady::time_point deadline = Steady::now() + kTimeLimit;
+  const std::vector<xa::Report> reports = context_.engine.noteworthy();
+
+  Answers answers;
+  for (const xa::ResourceConfig& resource : context_.config.resources) {
+    const std::string& name = resource.info.name;
+    const auto promise = std::make_shared<std::promise<Answer>>();
+    answers[name] = promise->get_future();
+    Lane<Pace>& lane =
+        lanes_.try_emplace(name, std::make_unique<Pace>(), context_.post).first->second;
+    lane.push([=, live = branches_on(name, reports)](Pace& pace) -> recovery::Continuation {
+      if (Steady::now() < deadline) {
+        std::this_thread::sleep_until(pace.next_look);
+        promise->set_value(checkup ? look_at_health(resource) : look_at_activity(resource, live));
+        pace.next_look = Steady::now() + kRestBetweenLooks;
+      }
+      return [](xa::Time) {};
+    });
+  }
+
+  collector_.push([this, answers, deadline, checkup,
+                   respond = std::move(respond)](Collector&) -> recovery::Continuation {
+    return [this, checkup, respond, response = collect(answers, deadline)](xa::Time) mutable {
+      if (checkup) {
+        add_daemon_checks(status_of(context_).status(), *response.mutable_inspection());
+      } else {
+        advise(listing_of(context_).listing(), *response.mutable_inspection());
+      }
+      respond(response);
+    };
+  });
+}
+
+}  // namespace tmd::daemon

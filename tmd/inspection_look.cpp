@@ -1,0 +1,97 @@
+#include "tmd/inspection_look.hpp"
+
+#include <fmt/core.h>
+
+#include <mutex>
+
+#include "adapters/mysql/inspector.hpp"
+#include "adapters/postgres/inspector.hpp"
+#include "xa/wire.hpp"
+
+namespace tmd::daemon {
+namespace {
+
+using Answer = wire::Inspection::Database;
+using xa::utf8;
+
+void fill(const xa::Lock& lock, wire::Party::Lock& out) {
+  out.set_schema(utf8(lock.schema));
+  out.set_table(utf8(lock.table));
+  out.set_mode(utf8(lock.mode));
+}
+
+void fill(const xa::Party& party, wire::Party& out) {
+  out.set_key(utf8(party.key));
+  out.set_branch(utf8(party.branch));
+  out.set_prepared(party.prepared);
+  out.set_connection(party.connection);
+  out.set_account(utf8(party.account));
+  out.set_application(utf8(party.application));
+  out.set_host(utf8(party.host));
+  out.set_state(utf8(party.state));
+  if (party.age) out.set_age_ms(party.age->count());
+  for (const xa::Lock& lock : party.locks) fill(lock, *out.add_locks());
+  out.set_more_locks(party.more_locks);
+  if (party.wanted) fill(*party.wanted, *out.mutable_wanted());
+  if (party.waited) out.set_waited_ms(party.waited->count());
+  for (const std::string& key : party.blocked_by) out.add_blocked_by(utf8(key));
+}
+
+template <class Read>
+Answer look(const xa::ResourceConfig& config, Read read) {
+  try {
+    const std::unique_ptr<xa::Inspector> inspector = make_inspector(config);
+    inspector->resource().open();
+    Answer answer;
+    answer.set_resource(config.info.name);
+    read(*inspector, answer);
+    return answer;
+  } catch (const std::exception& error) {
+    return unread(config.info.name, error.what());
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<xa::Inspector> make_inspector(const xa::ResourceConfig& config) {
+  static std::mutex mutex;  // Connector/C++ makes its driver at first use, unguarded
+  const std::scoped_lock lock(mutex);
+  return config.info.dialect == Dialect::PostgreSQL ? postgres::make_inspector(config)
+                                                    : mysql::make_inspector(config);
+}
+
+Answer look_at_activity(const xa::ResourceConfig& config, xa::Branches live) {
+  return look(config, [&](xa::Inspector& inspector, Answer& answer) {
+    const xa::Activity activity = inspector.activity(live);
+    for (const xa::Party& party : activity.parties) {
+      wire::Party& out = *answer.add_parties();
+      fill(party, out);
+      if (party.connection.empty() || !party.branch.empty()) continue;
+      out.set_next(fmt::format("Have its application end it, or roll it back with: {};",
+                               inspector.sql_to_end(party.connection)));
+    }
+    for (const std::string& text : activity.blind_spots) answer.add_blind_spots(utf8(text));
+  });
+}
+
+Answer look_at_health(const xa::ResourceConfig& config) {
+  return look(config, [](xa::Inspector& inspector, Answer& answer) {
+    for (const xa::Diagnosis& check : inspector.checkup()) {
+      wire::Diagnosis& out = *answer.add_checks();
+      out.set_subject(check.subject);
+      out.set_grade(static_cast<wire::Diagnosis::Grade>(check.grade));
+      out.set_finding(utf8(check.finding));
+      out.set_cost(check.cost);
+      out.set_remedy(utf8(check.remedy));
+    }
+  });
+}
+
+Answer unread(const std::string& resource, const std::string& trouble) {
+  Answer answer;
+  answer.set_resource(resource);
+  answer.set_trouble(utf8(trouble));
+  return answer;
+}
+
+}  // namespace tmd::daemon

@@ -1,0 +1,21 @@
+// tmd/inspection_look.hpp: one look into one database, for the daemon and for tmctl without it.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "xa/inspection.pb.h"
+#include "xa/inspector.hpp"
+
+namespace tmd::daemon {
+
+// Does not connect yet.
+std::unique_ptr<xa::Inspector> make_inspector(const xa::ResourceConfig& config);
+
+// Each connects, reads and disconnects. A failure is the answer's trouble.
+wire::Inspection::Database look_at_activity(const xa::ResourceConfig& config, xa::Branches live);
+wire::Inspection::Database look_at_health(const xa::ResourceConfig& config);
+
+wire::Inspection::Database unread(const std::string& resource, const std::string& trouble);
+
+}  // namespace tmd::daemon
