@@ -12,6 +12,7 @@
 #include "admin-cli/tables.hpp"
 #include "admin-cli/transaction_view.hpp"
 #include "client/session.hpp"
+#include "xa/intervention.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::cli {
@@ -44,6 +45,21 @@ wire::Request request_for(Action action, const OperateOptions& options) {
   return request;
 }
 
+wire::Ruling send_command(const GlobalOptions& global, const wire::Request& request) {
+  const auto unknown = [](const std::string& detail) {
+    return Failure(Exit::Unknown, xa::Problem("the command may or may not have taken effect",
+                                              detail, "See \"tmctl audit\" and \"tmctl list\"."));
+  };
+  wire::Ruling ruling;
+  try {
+    ruling = ask(global, request, wire::Response::kRuling).ruling();
+  } catch (const Failure& silence) {
+    throw unknown(silence.what());
+  }
+  if (ruling.refusal().starts_with(xa::kMayHaveHappened)) throw unknown(ruling.refusal());
+  return ruling;
+}
+
 // What cannot be done is still sent, so that the attempt is audited. The daemon acts only if the
 // consequence is still the one that was shown.
 wire::Ruling perform(const GlobalOptions& global, Action action, const OperateOptions& options,
@@ -60,7 +76,7 @@ wire::Ruling perform(const GlobalOptions& global, Action action, const OperateOp
   request.mutable_operation()->set_preview(false);
   request.mutable_operation()->set_consequence(preview.refusal().empty() ? preview.consequence()
                                                                          : preview.refusal());
-  wire::Ruling ruling = ask(global, request, wire::Response::kRuling).ruling();
+  wire::Ruling ruling = send_command(global, request);
   if (ruling.refusal().empty()) return ruling;
   throw xa::Problem(
       fmt::format("could not {} {}", deed, options.target.empty() ? "the log" : options.target),

@@ -92,8 +92,10 @@ std::string to_text(const Report& report) {
   for (const std::string& gap : report.gaps()) head.push_back({"gap", gap});
   std::string text = to_text(head);
   for (const Report::Case& entry : report.transactions()) text += '\n' + to_text(case_table(entry));
-  if (report.transactions().empty())
-    text += "Nothing is prepared in the databases that were read.\n";
+  if (report.transactions().empty()) {
+    text += fmt::format("Nothing is prepared{} in the databases that were read.\n",
+                        report.log().empty() ? " by any tmd" : " by this log");
+  }
   return text;
 }
 

@@ -61,14 +61,36 @@ void finish_copy(const Draft& draft, const std::string& distrust,
   });
 }
 
+BackupSummary summarize(Sqlite& log) {
+  return {.log = static_cast<xa::LogId>(log.integer("SELECT id FROM log")),
+          .unfinished = static_cast<std::uint64_t>(
+              log.integer("SELECT count(*) FROM decisions WHERE finished IS NULL"))};
+}
+
 BackupSummary examine(Sqlite& log) {
   log.run("PRAGMA integrity_check(1)", {}, [&](const Row& row) {
     if (row.bytes(0) != "ok") throw log.damaged(row.bytes(0));
   });
-  return {.log = static_cast<xa::LogId>(log.integer("SELECT id FROM log")),
-          .unfinished = static_cast<std::uint64_t>(
-              log.integer("SELECT count(*) FROM decisions WHERE finished IS NULL")),
-          .audit = verify_audit(audit_pages(log))};
+  BackupSummary summary = summarize(log);
+  summary.audit = verify_audit(audit_pages(log));
+  return summary;
+}
+
+// Another log's backup cannot finish what this log has decided. A damaged log may be replaced.
+void refuse_to_strand(const fs::path& log, xa::LogId replacement) {
+  BackupSummary present;
+  try {
+    Sqlite database = read_log_file(log);
+    present = summarize(database);
+  } catch (const xa::Problem&) {
+    return;
+  }
+  if (present.log == replacement || present.unfinished == 0) return;
+  throw xa::Problem(
+      "the backup is of another log",
+      fmt::format("It is of log {}. The present one, {}, has {} unfinished decisions.",
+                  xa::log_name(replacement), xa::log_name(present.log), present.unfinished),
+      "Let tmd finish them first, or restore into an empty data directory.");
 }
 
 // Root restores for the daemon's user.
@@ -126,6 +148,7 @@ BackupSummary restore(const fs::path& file, const fs::path& data_dir, const Rest
 
   const DataDirectory directory(data_dir);
   const fs::path log = directory.path() / kLogFileName;
+  refuse_to_strand(log, summary.log);
   const Draft draft(log);
   backup.copy_to(draft.path());
   summary.replaced = link_aside(log, now);

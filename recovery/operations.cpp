@@ -95,6 +95,10 @@ Operations::Plan Operations::plan(const Operation& operation) {
 Operations::Plan Operations::plan_resolution(const Operation& operation) {
   const std::optional<BranchId> branch = BranchId::parse(operation.target);
   const std::optional<TxId> id = branch ? branch->tx : TxId::parse(operation.target);
+  // One branch of an undecided transaction would leave the others, and the outcome, unrecorded.
+  if (id && provenance_.distrust().empty() && scanner_.undecidable(*id)) {
+    return plan_for_case(*id, operation);
+  }
   if (!id || (branch && !scanner_.unclaimed_named(operation.target).empty())) {
     return plan_for_unclaimed(operation);
   }
@@ -126,13 +130,15 @@ Operations::Plan Operations::plan_for_case(const TxId& id, const Operation& oper
   xa::Ruling ruling{.needs_force = true};
   if (!decision->commits()) {
     ruling.consequence = fmt::format(
-        "Its prepared branches are made to {}. Nothing shows what became of any other branch.",
+        "All its prepared branches are made to {}. Nothing shows what became of any other branch.",
         xa::to_string(*wish));
   } else if (*wish == Resolution::Commit) {
-    ruling = {.consequence = "Its prepared branches are committed, like the one that already is."};
+    ruling = {.consequence =
+                  "All its prepared branches are committed, like the one that already is."};
   } else {
     ruling.consequence =
-        "Its prepared branches are rolled back, although another is committed. The outcome will be "
+        "All its prepared branches are rolled back, although another is committed. The outcome "
+        "will be "
         "mixed.";
   }
   decision->resolution = *wish;
@@ -200,6 +206,11 @@ Operations::Plan Operations::plan_for_resource(const Operation& operation) {
             site.set_draining(drain, now);
             ++epoch_;
             log_.amend().draining[site.info().name] = drain;
+
+            // Clients hear of it only with the answer, and what begins until then may still enlist.
+            log_.when_durable([&site](Time at) {
+              if (site.draining_since()) site.set_draining(true, at);
+            });
             done("", now);
           }};
 }

@@ -57,6 +57,15 @@ Resolution way_for(const Orphan& orphan) {
   return committed ? Resolution::Commit : Resolution::Abort;
 }
 
+// A daemon that was only cut off, or a log that turns up again, does not know what a rescue has
+// done. Under a stamp that it cannot account for, it stands down.
+void outdate(xa::Resource& database, xa::LogId log) {
+  std::optional<xa::Identity> identity = database.identity(log);
+  if (!identity) return;
+  ++identity->stamp.token;
+  database.set_identity(log, *identity);
+}
+
 State state_after(xa::Finding finding) {
   if (finding == xa::Finding::Committed) return State::Committed;
   return finding == xa::Finding::RolledBack ? State::RolledBack : State::Gone;
@@ -200,6 +209,11 @@ void Rescue::trace(xa::Inspector& inspector, std::span<const TxId> ids, Orphans&
 
 // Those with witnesses go first, so that a rescue that is cut short leaves evidence for the next.
 void Rescue::apply(const std::vector<Orphan*>& orphans) {
+  if (orphans.empty()) return;
+  const xa::LogId log = orphans.front()->branches.begin()->first.tx.log;
+  on_each([&](const std::string& name, xa::Inspector& database) {
+    if (with_witnesses_.contains(name)) outdate(database.resource(), log);
+  });
   for (const bool witnesses : {true, false}) {
     on_each([&](const std::string& name, xa::Inspector&) {
       if (with_witnesses_.contains(name) == witnesses) finish(name, orphans);

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "xa/intervention.hpp"
+
 namespace tmd::recovery {
 namespace {
 
@@ -40,7 +42,7 @@ void Site::finish_by_name(std::string name, xa::Resolution resolution, Finished 
 }
 
 void Site::set_draining(bool draining, Time now) {
-  draining_since_ = draining ? std::optional(draining_since_.value_or(now)) : std::nullopt;
+  draining_since_ = draining ? std::optional(now) : std::nullopt;
 }
 
 void Site::hurry(Time now) {
@@ -234,7 +236,7 @@ void Site::start_errand() {
         done(failure, now);
       },
       [done = errand.done](const std::string& cause, Time now) {
-        done("the database did not answer, so it may have happened: " + cause, now);
+        done(xa::kMayHaveHappened + cause, now);
       });
 }
 

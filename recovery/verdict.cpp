@@ -55,7 +55,8 @@ Verdict judge(const Orphan& orphan, bool complete) {
   if (!complete) return {.reason = "A branch may have committed where no witness could be read."};
   if (orphan.count(State::Prepared) == 1) {
     return {Resolution::Abort,
-            "Nothing of it has committed, and it had another branch that now never can."};
+            "Nothing of it has committed in these databases, and it had another branch that now "
+            "never can."};
   }
   return {Resolution::Abort, "Nothing of it has committed, and no client is left to commit it.",
           "Its client may have been told \"committed\". Rolling back is atomic, but would make "

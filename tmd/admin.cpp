@@ -15,9 +15,7 @@ xa::ProtocolError lacks_admin_role(const Caller& caller) {
 }
 
 Admin::Admin(AdminContext context)
-    : context_(std::move(context)), inspections_(std::make_unique<Inspections>(context_)) {}
-
-Admin::~Admin() = default;
+    : context_(std::move(context)), inspections_(std::make_shared<Inspections>(context_)) {}
 
 void Admin::handle(const Caller& caller, std::string_view bytes,
                    std::function<void(const std::string&)> answer) {

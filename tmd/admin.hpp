@@ -47,15 +47,17 @@ class Inspections;
 class Admin {
  public:
   explicit Admin(AdminContext context);
-  ~Admin();
 
   // `answer` gets the encoded response. Throws xa::ProtocolError.
   void handle(const Caller& caller, std::string_view bytes,
               std::function<void(const std::string&)> answer);
 
+  // Destroying them waits for the looks that are under way.
+  std::shared_ptr<Inspections> release_inspections() { return std::move(inspections_); }
+
  private:
   AdminContext context_;
-  std::unique_ptr<Inspections> inspections_;
+  std::shared_ptr<Inspections> inspections_;
 };
 
 }  // namespace tmd::daemon

@@ -114,6 +114,7 @@ void Incarnation::stir() {
 
 std::unique_ptr<Lanes> Incarnation::end(std::unique_ptr<Incarnation> incarnation) {
   std::unique_ptr<Lanes> lanes = std::move(incarnation->lanes_);
+  lanes->inspections = incarnation->admin_.release_inspections();
   incarnation.reset();
   return lanes;
 }

@@ -34,6 +34,7 @@ struct DatabaseLink {
 
 // Destroying them waits for the jobs that are running, and then lets go of the log.
 struct Lanes {
+  std::shared_ptr<Inspections> inspections;
   std::map<std::string, Lane<DatabaseLink>> databases;
   std::optional<Lane<xa::Log>> log;
 };

@@ -155,6 +155,11 @@ void Arbiter::recorded(Time now) {
     decide(decision_.resolution);
     proceed(now);
   } else if (decision_.finished && decision_.commits() && !decision_.intent) {
+    // If a branch was given up unseen, the others' witnesses are a rescue's only evidence.
+    if (std::ranges::any_of(decision_.branches, [](const Branch& branch) {
+          return branch.witnessed && branch.state == BranchState::Unverified;
+        }))
+      return;
     for (const Branch& branch : decision_.branches) {
       if (branch.witnessed) court_.actions.prune_witness(decision_.id_of(branch));
     }

@@ -14,6 +14,10 @@ struct Intervention {
   std::string signature;                 // who and why, for the record
 };
 
+// Starts a refusal that is none: the command may have taken effect.
+inline constexpr const char* kMayHaveHappened =
+    "it may have happened, but the database did not answer: ";
+
 struct Ruling {
   std::string refusal;  // empty if it can be done
   std::string consequence;

@@ -8,6 +8,7 @@
 #include <array>
 #include <charconv>
 #include <random>
+#include <thread>
 
 #include <tmd/mysql.hpp>
 
@@ -32,6 +33,7 @@ constexpr int kLockNotAvailable = 3572;
 
 // information_schema.innodb_trx is refreshed only when nobody has read it for 100 ms.
 constexpr std::chrono::milliseconds kTrxCacheLife{110};
+constexpr int kMaxReadings = 6;
 
 Version version_of(const std::string& text) {
   Version version{};
@@ -176,10 +178,10 @@ class MysqlResource final : public adapters::SqlResource {
                        mariadb_ ? "CONNECTION ADMIN" : "CONNECTION_ADMIN", grantee());
   }
 
-  // One reading serves every listed branch that had lost its owner before it.
+  // MySQL lets go at XA PREPARE. On MariaDB, one reading serves every listed branch that had lost
+  // its owner before it.
   xa::Teardown teardown(const BranchId& branch) override {
-    if (!mariadb_ || detached_.contains(branch))
-      return xa::Teardown::Complete;  // MySQL, at prepare
+    if (!mariadb_ || detached_.contains(branch)) return xa::Teardown::Complete;
     if (Clock::now() >= trx_readable_at_) {
       std::set<BranchId> ownerless = listed_;
       for (const BranchId& id : held(std::vector(listed_.begin(), listed_.end())))
@@ -201,6 +203,7 @@ class MysqlResource final : public adapters::SqlResource {
   std::string finish_by_name(const std::string& name, xa::Resolution resolution) override {
     for (const xa::PreparedBranch& branch : prepared()) {
       if (branch.name != name) continue;
+      if (!outwait_teardowns()) return "the server is still closing a connection; try again";
       const Result result = attempt(branch.id ? finish_statement(*branch.id, resolution)
                                               : finish_statement(branch.name, resolution));
       if (!result.error || result.error->code == kReadOnlyBranchRemoved) return {};
@@ -330,6 +333,16 @@ class MysqlResource final : public adapters::SqlResource {
     trx_readable_at_ = Clock::now() + kTrxCacheLife + stagger;
     if (!fresh) return xa::Teardown::Unknown;
     return result.rows.size() == 1 ? xa::Teardown::Complete : xa::Teardown::Underway;
+  }
+
+  // For a branch whose owner has no lock to watch, and which has no witness to catch a false OK.
+  bool outwait_teardowns() {
+    for (int readings = 0; mariadb_ && readings < kMaxReadings; ++readings) {
+      std::this_thread::sleep_until(trx_readable_at_);
+      last_reading_ = read_teardowns();
+      if (last_reading_ == xa::Teardown::Complete) break;
+    }
+    return last_reading_ != xa::Teardown::Underway;
   }
 
   xa::Witness lock_witness(const BranchId& branch) {

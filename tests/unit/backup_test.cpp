@@ -184,6 +184,17 @@ TEST_F(LiveLog, ARestoreIsAuditedAndKeepsTheOldLogWhole) {
   EXPECT_EQ(fault(summary.audit.hash), "");
 }
 
+TEST_F(LiveLog, ARestoreDoesNotStrandAnotherLogsDecisions) {
+  make_backup();
+  log_.reset();
+  fs::remove_all(data_dir_);
+  const xa::LogId other = log_.emplace(data_dir_).start().id;
+  log_->write({.decisions = {transfer(other, 1)}});
+  log_.reset();
+  EXPECT_THAT(complaint_of([&] { put_back(); }), HasSubstr("of another log"));
+  EXPECT_EQ(log_.emplace(data_dir_).start().id, other);
+}
+
 TEST_F(LiveLog, ARestoreOfAPlainCopyIsDistrustedToo) {
   log_.reset();
   fs::rename(file_, backup_);

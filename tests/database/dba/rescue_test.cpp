@@ -68,6 +68,9 @@ TEST_F(Rescue, CommitsWhatAWitnessProvesAndAuditsFirst) {
   EXPECT_EQ(records[2].report().transactions(0).branches(1).state(), "prepared");
   EXPECT_EQ(records[3].report().transactions(0).branches(1).state(), "committed");
   EXPECT_THAT(apply().out, HasSubstr("Nothing is prepared"));
+
+  daemon.start();  // the lost log turns up again
+  EXPECT_TRUE(daemon.eventually_logs("older copy"));
 }
 
 TEST_F(Rescue, RollsBackALoneBranchOnceItsClientIsGone) {

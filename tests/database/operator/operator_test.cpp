@@ -144,7 +144,6 @@ TEST_F(Operator, ForeignBranchesWithAnyBytesAreResolvedOneByOne) {
     other.exec("XA END " + xid);
     other.exec("XA PREPARE " + xid);
   }
-  mysql.restart();  // detaches them for certain
   for (const char* gid : {"'42_Z3RyaWQ=_YnE='", "E'it\\'s \\x1b[2J\\\\'", "'ünï'", "''"}) {
     teller.orders.exec(std::string("BEGIN; PREPARE TRANSACTION ") + gid);
   }
@@ -221,7 +220,9 @@ TEST_F(Operator, AnOldLogPresumesNothingEvenAfterItIsAccepted) {
 
   ASSERT_TRUE(eventually_shows({"list"}, "its branch on \"orders\" is committed"));
   expect_failure(command({"abort", id}), 1, "--force");
-  EXPECT_EQ(command({"commit", id}).status, 0);
+  const Finished by_branch = command({"abort", id + ".1.stock", "--force"}, "n\n");
+  EXPECT_THAT(by_branch.err, HasSubstr("The outcome will be mixed"));
+  EXPECT_EQ(command({"commit", id + ".1.stock"}).status, 0);
   expect_committed(id);
   EXPECT_EQ(client.outcome(id), Outcome::Committed);
   expect_failure(command({"accept", "--log"}), 1, "no doubts");
