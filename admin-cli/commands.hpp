@@ -52,7 +52,7 @@ struct RunOptions {
 
 void status(const GlobalOptions& global);
 void list(const GlobalOptions& global);
-void show(const GlobalOptions& global, const std::string& name);
+void show(const GlobalOptions& global, const std::string& text);
 void run(const GlobalOptions& global, const RunOptions& options);
 
 }  // namespace tmd::cli

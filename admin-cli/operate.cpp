@@ -128,7 +128,8 @@ std::string os_user() {
                      login != nullptr && login != name ? fmt::format(", login {}", login) : "");
 }
 
-void resolve(const GlobalOptions& global, Verb verb, const OperateOptions& options) {
+void resolve(const GlobalOptions& global, Verb verb, OperateOptions options) {
+  options.target = plain_name(options.target);
   const auto [action, deed] = verb == Verb::Commit  ? std::pair(wire::Operation::COMMIT, "commit")
                               : verb == Verb::Abort ? std::pair(wire::Operation::ABORT, "abort")
                                                     : std::pair(wire::Operation::FORGET, "forget");

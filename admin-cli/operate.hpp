@@ -26,7 +26,7 @@ std::string os_user();
 
 enum class Verb { Commit, Abort, Forget };
 
-void resolve(const GlobalOptions& global, Verb verb, const OperateOptions& options);
+void resolve(const GlobalOptions& global, Verb verb, OperateOptions options);
 
 // A resource's present database, or the log if there is no target.
 void accept(const GlobalOptions& global, const OperateOptions& options);

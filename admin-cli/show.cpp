@@ -58,7 +58,8 @@ bool is_unclaimed(const GlobalOptions& global, const std::string& name) {
 
 }  // namespace
 
-void show(const GlobalOptions& global, const std::string& name) {
+void show(const GlobalOptions& global, const std::string& text) {
+  const std::string name = plain_name(text);
   const std::optional<xa::TxId> id = transaction_named(name);
   if (!id) return show_foreign(global, name);
   const wire::Transaction found = inquire(global, *id);

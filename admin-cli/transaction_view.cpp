@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "adapters/mysql/sql.hpp"
 #include "admin-cli/output.hpp"
 
 namespace tmd::cli {
@@ -37,6 +38,13 @@ std::string branches(const xa::TxId& id, const wire::Transaction& transaction) {
 }
 
 }  // namespace
+
+std::string plain_name(const std::string& text) {
+  std::string name = text.starts_with('\'') ? text.substr(0, text.rfind(',')) : text;
+  std::erase_if(name, [](char c) { return c == mysql::kXidPadding || c == '\'' || c == ','; });
+  const std::optional<xa::BranchId> branch = xa::BranchId::parse(name);
+  return branch && (text == mysql::xid_data(*branch) || text == mysql::xid(*branch)) ? name : text;
+}
 
 std::optional<xa::TxId> transaction_named(const std::string& name) {
   if (const auto branch = xa::BranchId::parse(name)) return branch->tx;

@@ -9,6 +9,10 @@
 
 namespace tmd::cli {
 
+// One of tmd's own XIDs, as XA RECOVER shows it or as XA COMMIT takes it, becomes its branch's
+// name. Any other text stays as it is.
+std::string plain_name(const std::string& text);
+
 // `name` is a transaction's id or the name of one of its branches.
 std::optional<xa::TxId> transaction_named(const std::string& name);
 

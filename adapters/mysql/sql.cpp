@@ -49,10 +49,6 @@ bool came_before_any_effect(const DatabaseError& error) {
          is_any(error, {kUnknownXid, kWrongXaState, kLockWaitTimeout, kReadOnlyServer});
 }
 
-std::string xid(const xa::BranchId& branch) {
-  return fmt::format("'{}','{}',{}", branch.tx.str(), branch.qualifier(), kFormatId);
-}
-
 // MariaDB keeps a branch attached when its commit fails, and then the lock must stay too.
 std::string release_lock(const xa::BranchId& branch) {
   return fmt::format("SELECT /*M! NOT @@in_transaction AND */ RELEASE_LOCK('{}')",
@@ -191,6 +187,19 @@ class MysqlSql final : public xa::BranchSql {
 const xa::BranchSql& branch_sql() {
   static const MysqlSql sql;
   return sql;
+}
+
+std::string xid_data(const xa::BranchId& branch) {
+  std::string data = branch.tx.str();
+  data.resize(kXidPartSize, kXidPadding);
+  data.append(branch.qualifier()).resize(2 * kXidPartSize, kXidPadding);
+  return data;
+}
+
+std::string xid(const xa::BranchId& branch) {
+  const std::string data = xid_data(branch);
+  return fmt::format("'{}','{}',{}", data.substr(0, kXidPartSize), data.substr(kXidPartSize),
+                     kFormatId);
 }
 
 std::string table_name(std::string_view schema, std::string_view table) {

@@ -18,7 +18,18 @@
 
 namespace tmd::mysql {
 
-inline constexpr int kFormatId = 0x746d64;  // "tmd"
+// MySQL's crash recovery sorts XIDs by format, lengths and bytes, but inconsistently where formats
+// differ, and rolls back the prepared branches that it then cannot find. An XID with the highest
+// format and both parts at full length sorts after others by every measure, so it is found.
+inline constexpr int kFormatId = 2'147'483'647;  // MariaDB takes no higher
+inline constexpr std::size_t kXidPartSize = 64;
+inline constexpr char kXidPadding = '~';
+
+// The gtrid, which is the transaction's id, and then the bqual, which is the rest of the name.
+std::string xid_data(const xa::BranchId& branch);
+
+// As the XA statements take it.
+std::string xid(const xa::BranchId& branch);
 
 const xa::BranchSql& branch_sql();
 

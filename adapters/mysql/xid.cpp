@@ -33,9 +33,11 @@ xa::PreparedBranch read_xid(std::span<const std::string> row) {
     throw xa::ResourceError("XA RECOVER returned a row that is not an XID");
   }
   const std::string_view data = row[3];
-  std::optional<xa::BranchId> id = xa::BranchId::parse(data);
-  if (id && format == kFormatId && gtrid_size == data.find('.')) {
-    return {row[3], std::move(id)};
+  std::string name = row[3];
+  std::erase(name, kXidPadding);
+  std::optional<xa::BranchId> id = xa::BranchId::parse(name);
+  if (id && format == kFormatId && gtrid_size == kXidPartSize && data == xid_data(*id)) {
+    return {std::move(name), std::move(id)};
   }
   return {fmt::format("{},{},{}", literal(data.substr(0, gtrid_size)),
                       literal(data.substr(gtrid_size)), format)};

@@ -32,8 +32,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   }
   if (branch.id) {
     assert(std::stoll(row[0]) == tmd::mysql::kFormatId);
-    assert(std::stoull(row[1]) == branch.id->tx.str().size());
-    assert(row[3] == branch.id->str());
+    assert(std::stoull(row[1]) == tmd::mysql::kXidPartSize);
+    assert(row[3] == tmd::mysql::xid_data(*branch.id));
   } else {
     assert(std::ranges::count(branch.name, '\'') == 4);
     assert(

@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "adapters/mysql/sql.hpp"
+
 namespace tmd::test {
 namespace {
 
@@ -86,6 +88,7 @@ std::vector<std::string> Server::prepared() const {
   std::vector<std::string> names;
   for (const auto& row : exec(mysql ? "XA RECOVER" : "SELECT gid FROM pg_prepared_xacts")) {
     names.push_back(row.back());
+    if (mysql) std::erase(names.back(), mysql::kXidPadding);
   }
   return names;
 }

@@ -66,14 +66,15 @@ RC_GTEST_PROP(ForeignNames, AreDistinctAndPrintable,
 }
 
 TEST(ForeignNames, AnXidIsOursOnlyWithOurFormatAndSplit) {
-  const std::string name = BranchId{{.log = 1}, 0, "stock"}.str();
-  const auto read = [&](int format, std::size_t split) {
-    const std::vector<std::string> row{std::to_string(format), std::to_string(split), "", name};
-    return mysql::read_xid(row).id.has_value();
+  const BranchId branch{{.log = 1}, 0, "stock"};
+  const auto read = [](int format, std::size_t split, const std::string& data) {
+    const std::vector<std::string> row{std::to_string(format), std::to_string(split), "", data};
+    return mysql::read_xid(row).id;
   };
-  EXPECT_TRUE(read(mysql::kFormatId, name.find('.')));
-  EXPECT_FALSE(read(1, name.find('.')));
-  EXPECT_FALSE(read(mysql::kFormatId, name.size()));
+  EXPECT_EQ(read(mysql::kFormatId, 64, mysql::xid_data(branch)), branch);
+  EXPECT_FALSE(read(1, 64, mysql::xid_data(branch)));
+  EXPECT_FALSE(read(mysql::kFormatId, 63, mysql::xid_data(branch)));
+  EXPECT_FALSE(read(mysql::kFormatId, 64, '~' + mysql::xid_data(branch).substr(0, 127)));
 }
 
 RC_GTEST_PROP(Frames, SurviveBeingCutAnywhere, (const std::vector<std::string>& messages)) {

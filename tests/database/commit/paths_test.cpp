@@ -1,4 +1,7 @@
-// What is particular to one-phase commits, last resources, and returning early.
+// What is particular to one-phase commits, last resources, returning early, and MySQL's XIDs.
+#include <fmt/core.h>
+
+#include "adapters/mysql/sql.hpp"
 #include "tests/fixtures/bank.hpp"
 
 namespace tmd::test {
@@ -68,6 +71,30 @@ TEST_F(Paths, AfterAnEarlyReturnTheConnectionsAreTmdsUntilFinish) {
   }
   EXPECT_EQ(teller.stock->number("SELECT count(*) FROM ledger"), 2);
   EXPECT_EQ(teller.orders.number("SELECT count(*) FROM ledger"), 2);
+}
+
+using Xids = ServersTest;
+
+// With shorter XIDs or a lower format, MySQL's crash recovery rolls some of these back.
+TEST_F(Xids, OfTmdSurviveACrashBesideThoseOfOtherManagers) {
+  const Address books = open_books(mysql, "books");
+  const auto prepare = [&](const std::string& xid) {
+    MysqlSession session(books);
+    session.exec("XA START " + xid);
+    session.exec("INSERT INTO ledger VALUES (UUID(), 0)");
+    session.exec("XA END " + xid);
+    session.exec("XA PREPARE " + xid);
+  };
+  std::vector<std::string> ours;
+  for (std::uint32_t n = 1; n <= 30; ++n) {
+    const xa::BranchId branch{{.log = 1, .sequence = n * n * n}, 1, std::string(n, 's')};
+    ours.push_back(branch.str());
+    prepare(tmd::mysql::xid(branch));
+    prepare(fmt::format("'{0:x<{1}}','{0:x<{2}}',{3}", n, 2 + n * 37 % 63, 2 + n * 11 % 63,
+                        n * 7919 % 31 * 60'000'000));
+  }
+  mysql.restart();
+  EXPECT_THAT(mysql.prepared(), testing::IsSupersetOf(ours));
 }
 
 }  // namespace

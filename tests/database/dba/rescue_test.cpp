@@ -3,6 +3,7 @@
 
 #include <sstream>
 
+#include "adapters/mysql/sql.hpp"
 #include "tests/database/dba/dba.hpp"
 #include "tests/support/proxy.hpp"
 
@@ -48,7 +49,8 @@ TEST_F(Rescue, CommitsWhatAWitnessProvesAndAuditsFirst) {
   const std::string id = orphan(half_committed_, 1);
   const Report::Case found = verdict();
   EXPECT_EQ(found.verdict(), Report::COMMIT);
-  EXPECT_THAT(found.branches(1).sql(), testing::StartsWith("XA COMMIT '" + id + "','.1.stock',"));
+  EXPECT_THAT(found.branches(1).sql(),
+              testing::MatchesRegex("XA COMMIT '" + id + "~+','.1.stock~+',2147483647;?"));
 
   expect_failure(rescue({"--apply"}), 2, "--reason");
   expect_failure(rescue({"--apply", "--reason", "host lost"}, "n\n"), 1, "nothing was done");
@@ -172,7 +174,7 @@ TEST_F(Rescue, ReportsABranchThatIsFinishedTheOtherWayMeanwhile) {
 TEST_F(Rescue, SeesABranchThatMariadbHides) {
   if (!mysql.is_mariadb()) GTEST_SKIP() << "MySQL detaches a branch when it prepares";
   const std::string id = orphan(half_prepared_, 1);
-  const std::string xid = "'" + id + "','.1.stock',7630180";
+  const std::string xid = tmd::mysql::xid(*xa::BranchId::parse(id + ".1.stock"));
   MysqlSession owner(bank.stock);
   for (const std::string& sql :
        {"XA START " + xid, "INSERT INTO tmd_witness VALUES ('" + id + ".1.stock')", "XA END " + xid,

@@ -1,6 +1,7 @@
 // tmctl commit, abort, forget, accept, drain and recover, and what they leave in the audit trail.
 #include <fmt/core.h>
 
+#include "adapters/mysql/sql.hpp"
 #include "journal/sqlite_log.hpp"
 #include "tests/database/tmctl/tmctl.hpp"
 #include "xa/tmd.pb.h"
@@ -91,13 +92,14 @@ TEST_F(Operator, AbortEndsAnOpenTransactionAndCommitCannot) {
 
 TEST_F(Operator, AForcedAbortIsComparedWithTheTrueOutcome) {
   const std::string id = crash_at(before("COMMIT PREPARED", {}));
-  const std::string xid = '\'' + id + "','.1.stock',7630180";
+  const std::string xid = tmd::mysql::xid(*xa::BranchId::parse(id + ".1.stock"));
   ASSERT_TRUE(
       eventually([&] { return mysql.exec("SELECT IS_USED_LOCK('" + id + ".1')")[0][0].empty(); }));
   mysql.restart();  // so that the branch is surely free of its connection
   mysql.exec("XA COMMIT " + xid);
   start_with_stock_at(stock_out_of_reach());
   ASSERT_TRUE(eventually_shows({"show", id}, "it is prepared"));
+  EXPECT_EQ(daemon.tmctl({"show", xid}).out, daemon.tmctl({"show", id}).out);
 
   expect_failure(command({"abort", id + ".0.orders"}), 1, "--force");
   EXPECT_TRUE(is_locked(bank.orders));
