@@ -89,9 +89,9 @@ TEST_F(Xids, OfTmdSurviveACrashBesideThoseOfOtherManagers) {
   for (std::uint32_t n = 1; n <= 30; ++n) {
     const xa::BranchId branch{{.log = 1, .sequence = n * n * n}, 1, std::string(n, 's')};
     ours.push_back(branch.str());
+    prepare(n % 2 == 0 ? fmt::format("'{}','',1463898948", n)
+                       : fmt::format("'{0:x<64}','{0:x<64}',1", n));
     prepare(tmd::mysql::xid(branch));
-    prepare(fmt::format("'{0:x<{1}}','{0:x<{2}}',{3}", n, 2 + n * 37 % 63, 2 + n * 11 % 63,
-                        n * 7919 % 31 * 60'000'000));
   }
   mysql.restart();
   EXPECT_THAT(mysql.prepared(), testing::IsSupersetOf(ours));
