@@ -48,8 +48,8 @@ class Rescue {
   void on_each(Work work);
 
   void lock(const std::string& name, xa::Resource& database, xa::LogId log);
-  void check_identity(xa::Inspector& database, const xa::TxId& newest);
-  void trace(xa::Inspector& database, std::span<const xa::TxId> ids, Orphans& orphans);
+  void check_identity(xa::Inspector& inspector, const xa::TxId& newest);
+  void trace(xa::Inspector& inspector, std::span<const xa::TxId> ids, Orphans& orphans);
   void finish(const std::string& name, const std::vector<Orphan*>& orphans);
 
   const Inspectors& databases_;

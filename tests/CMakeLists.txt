@@ -59,7 +59,7 @@ endforeach()
 tmd_test_program(unit unit/*.cpp protocol/*.cpp)
 target_link_libraries(test_unit PRIVATE GTest::gmock_main tmd::test_support)
 add_test(NAME unit COMMAND test_unit)
-  set_tests_properties(unit PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+set_tests_properties(unit PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
 file(GLOB projects CONFIGURE_DEPENDS */CMakeLists.txt ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt
      ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt ${PROJECT_SOURCE_DIR}/bench/*/CMakeLists.txt)

@@ -106,7 +106,8 @@ class MysqlInspector final : public adapters::SqlInspector {
  private:
   static xa::SetupStep not_on_mariadb(xa::SetupStep step) {
     for (std::vector<std::string>* statements : {&step.statements, &step.removal}) {
-      for (std::string& statement : *statements) statement = "/*!80000 " + statement + " */";
+      for (std::string& statement : *statements)
+        statement = fmt::format("/*!80000 {} */", statement);
     }
     return step;
   }
