@@ -1,17 +1,21 @@
 // bench/benchmarks.hpp: each benchmark starts servers of its own and prints Markdown.
+// bench/main.cpp says what each one measures.
 #pragma once
 
 #include <vector>
 
+#include "bench/tournament.hpp"
+
 namespace tmd::bench {
 
-// What a transfer costs on each commit path, beside other ways to make it.
-void transfer(int rounds, int slice_ms);
+void transfer(const Rules& rules);
+void one_database(const Rules& rules);
+void settings(const Rules& rules);
+void interfaces(const Rules& rules);
+void alone(const Rules& rules);
 
-// How long a killed client's rows stay locked.
+void memory(int transactions, bool on_databases);
 void takeover(int samples);
-
-// How long a daemon takes to finish the transactions that it finds in doubt.
 void restart(const std::vector<int>& sizes);
 
 }  // namespace tmd::bench

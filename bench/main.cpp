@@ -1,12 +1,15 @@
 // bench/main.cpp: the command line of scripts/bench.
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 
 #include "bench/benchmarks.hpp"
 
 int main(int argc, char** argv) try {
-  int rounds = 3;
-  int slice_ms = 350;
+  namespace bench = tmd::bench;
+  bench::Rules rules;
+  int transactions = 1'000'000;
+  bool on_databases = false;
   int samples = 100;
   std::vector<int> sizes{1000, 10'000};
 
@@ -15,19 +18,38 @@ int main(int argc, char** argv) try {
   app.option_defaults()->always_capture_default();
   const CLI::Range positive(1, 100'000);
 
-  CLI::App* transfer = app.add_subcommand("transfer", "Latency and throughput of each commit path");
-  transfer->add_option("--rounds", rounds, "How often each contender is measured")->check(positive);
-  transfer->add_option("--slice-ms", slice_ms, "For how long, each time")->check(positive);
-  transfer->callback([&] { tmd::bench::transfer(rounds, slice_ms); });
+  const std::map<std::string, bench::Disk> disks{{"local", bench::Disk::Local},
+                                                 {"slow", bench::Disk::Slow}};
+  const auto tournament = [&](const char* name, auto* benchmark, const char* description) {
+    CLI::App* command = app.add_subcommand(name, description);
+    command->add_option("--rounds", rules.rounds, "Turns of each contender")->check(positive);
+    command->add_option("--slice-ms", rules.slice_ms, "The length of a turn")->check(positive);
+    command->add_option("--disk", rules.disks, "The slow one adds 1 ms to each sync")
+        ->transform(CLI::CheckedTransformer(disks));
+    command->add_option("--contenders", rules.contenders, "Picks rows, by a regular expression");
+    command->add_option("--contests", rules.contests, "Picks tables, likewise");
+    command->callback([&rules, benchmark] { benchmark(rules); });
+  };
+  tournament("transfer", bench::transfer, "Each commit path, beside Bitronix and the limit");
+  tournament("one-database", bench::one_database, "One-phase commits, beside plain ones");
+  tournament("settings", bench::settings, "Four databases, TLS, many clients, and pruning");
+  tournament("interfaces", bench::interfaces, "Each driver and language, beside bare C++");
+  tournament("alone", bench::alone, "tmd and Bitronix on resources that do nothing");
+
+  CLI::App* memory = app.add_subcommand("memory", "The daemon's size over a long run");
+  memory->add_option("--transactions", transactions, "How many")->check(CLI::PositiveNumber);
+  memory->add_flag("--databases", on_databases, "On real databases, which takes far longer");
+  memory->callback([&] { bench::memory(transactions, on_databases); });
 
   CLI::App* takeover = app.add_subcommand("takeover", "From a client's death to free locks");
   takeover->add_option("--samples", samples, "Clients to kill at each step")->check(positive);
-  takeover->callback([&] { tmd::bench::takeover(samples); });
+  takeover->callback([&] { bench::takeover(samples); });
 
   CLI::App* restart = app.add_subcommand("restart", "From the daemon's start to nothing in doubt");
   restart->add_option("--transactions", sizes, "How many are in doubt")->check(positive);
-  restart->callback([&] { tmd::bench::restart(sizes); });
+  restart->callback([&] { bench::restart(sizes); });
 
+  std::signal(SIGPIPE, SIG_IGN);  // a contender that dies is reported
   CLI11_PARSE(app, argc, argv);
   return 0;
 } catch (const std::exception& error) {

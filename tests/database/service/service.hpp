@@ -1,5 +1,5 @@
 // tests/database/service/service.hpp: a daemon with metrics, whose config a test can change while
-// it runs, and certificates for it.
+// it runs.
 #pragma once
 
 #include <filesystem>
@@ -7,23 +7,9 @@
 
 #include "client/session.hpp"
 #include "tests/fixtures/bank.hpp"
+#include "tests/support/authority.hpp"
 
 namespace tmd::test {
-
-// Signs certificates, whose files last as long as it does.
-class Authority {
- public:
-  Authority();
-
-  std::string certificate() const { return folder_ / "ca.pem"; }
-
-  // With this authority as the one to trust. `host` is a subjectAltName.
-  TlsOptions issue(const std::string& name, const std::string& host = "IP:127.0.0.1", int days = 2);
-
- private:
-  TempDir folder_;
-  int issued_ = 0;
-};
 
 // The message of the tmd::Error that it throws; empty if there is none.
 std::string error_of(const std::function<void()>& action);

@@ -1,0 +1,13 @@
+// bench/interfaces.hpp: the ways into tmd other than the C++ library on the C drivers.
+#pragma once
+
+#include <vector>
+
+#include "bench/tournament.hpp"
+
+namespace tmd::bench {
+
+// sql::Connection in place of MYSQL*.
+std::vector<Contender> connector_cpp(Arena& arena);
+
+}  // namespace tmd::bench
