@@ -30,9 +30,6 @@ class Branch {
   void launch(xa::Operation operation, bool in_background);
   xa::Reply collect(Deadline deadline);
 
-  // Lets go of the connection without touching it.
-  void disown() { static_cast<void>(connection_.release()); }
-
  private:
   void run(xa::Script script, bool pipelined, bool in_background);
   std::vector<Result> results(Deadline deadline);

@@ -13,14 +13,22 @@ using transport::Status;
 constexpr std::string_view kTcp = "tcp://";
 constexpr std::string_view kTls = "tls://";
 
-transport::TlsContext context_of(const TlsOptions& tls) {
+// OpenSSL and the resolver take locks of their own, which a child would never get.
+auto without_fork(const auto& call) {
+  const NoFork no_fork;
+  return call();
+}
+
+std::shared_ptr<transport::TlsContext> context_of(const TlsOptions& tls) {
   if (tls.ca.empty() || tls.certificate.empty() || tls.key.empty()) {
     throw xa::Problem("a tls:// address needs a CA file, a certificate and a key");
   }
-  transport::TlsContext context;
-  context.trust(tls.ca);
-  context.use_certificate(tls.certificate);
-  context.use_key(tls.key);
+  const NoFork no_fork;
+  std::shared_ptr<transport::TlsContext> context(
+      new transport::TlsContext, [](auto* unused) { without_fork([&] { delete unused; }); });
+  context->trust(tls.ca);
+  context->use_certificate(tls.certificate);
+  context->use_key(tls.key);
   return context;
 }
 
@@ -38,10 +46,10 @@ std::error_code Channel::connect(const std::string& address, const TlsOptions& t
   if (!secure && !(tls.ca + tls.certificate + tls.key).empty()) {
     throw xa::Problem("certificates are given, but the address does not start with tls://");
   }
-  const auto context = secure ? std::optional(context_of(tls)) : std::nullopt;
+  const auto context = secure ? context_of(tls) : nullptr;
 
   // Each of the host's addresses gets a share of the time, so that a dead one hides no other.
-  const std::vector<Address> candidates = Address::resolve(*place);
+  const std::vector<Address> candidates = without_fork([&] { return Address::resolve(*place); });
   std::error_code error;
   for (auto next = candidates.begin(); next != candidates.end() && !is_open(); ++next) {
     const Deadline now = Deadline::clock::now();
@@ -49,7 +57,7 @@ std::error_code Channel::connect(const std::string& address, const TlsOptions& t
   }
   if (error) return error;
   stream_->keep_alive();
-  if (context) stream_->connect_tls(*context, place->host);
+  if (context) without_fork([&] { stream_->connect_tls(*context, place->host); });
   return shake_hands(deadline);
 }
 
@@ -57,7 +65,7 @@ bool Channel::send(std::string_view message, Deadline deadline) {
   std::string frame;
   xa::append_frame(frame, message);
   for (std::string_view rest = frame; is_open();) {
-    const transport::Progress progress = stream_->write(rest);
+    const transport::Progress progress = without_fork([&] { return stream_->write(rest); });
     rest.remove_prefix(progress.bytes);
     if (rest.empty()) return true;
     if (await(progress.status, deadline)) continue;
@@ -94,9 +102,9 @@ void Channel::close() {
 }
 
 std::error_code Channel::dial(const Address& address, Deadline deadline) {
-  const int socket = ::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (socket < 0) return {errno, std::generic_category()};
-  stream_ = std::make_unique<transport::Stream>(socket);
+  stream_ = open_private_stream(address.family());
+  if (!stream_) return {errno, std::generic_category()};
+  const int socket = stream_->socket();
   int error = ::connect(socket, address.data(), address.size()) == 0 ? 0 : errno;
   if (error == EINPROGRESS) {
     error = ETIMEDOUT;
@@ -109,19 +117,20 @@ std::error_code Channel::dial(const Address& address, Deadline deadline) {
 }
 
 std::error_code Channel::shake_hands(Deadline deadline) {
-  for (Status status{}; (status = stream_->handshake()) != Status::Done;) {
+  while (true) {
+    const Status status = without_fork([&] { return stream_->handshake(); });
+    if (status == Status::Done) return {};
     if (await(status, deadline)) continue;
     close();
     return make_error_code(status == Status::Closed ? std::errc::connection_reset
                                                     : std::errc::timed_out);
   }
-  return {};
 }
 
 bool Channel::read_more(Deadline deadline) {
   if (!is_open() || !await(Status::WantsInput, deadline)) return false;
   transport::ReadBuffer buffer;
-  const transport::Progress progress = stream_->read(buffer);
+  const transport::Progress progress = without_fork([&] { return stream_->read(buffer); });
   unread_.append(buffer.data(), progress.bytes);
   return await(progress.status, deadline);
 }

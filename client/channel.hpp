@@ -2,7 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,7 +9,7 @@
 
 #include <tmd/client.hpp>
 
-#include "transport/stream.hpp"
+#include "client/forks.hpp"
 
 namespace tmd::transport {
 class Address;
@@ -35,7 +34,8 @@ class Channel {
   // Open, with nothing to read.
   bool quiet() const;
 
-  bool is_open() const { return stream_ != nullptr; }
+  // False in a child of the process that connected it.
+  bool is_open() const { return stream_ && stream_->socket() >= 0; }
   void close();
 
   // Set if that is what closed it.
@@ -49,7 +49,7 @@ class Channel {
   // Whether the call that gave this status is worth making again.
   bool await(transport::Status status, Deadline deadline) const;
 
-  std::unique_ptr<transport::Stream> stream_;
+  PrivateStream stream_;
   std::string unread_;
   std::string tls_failure_;
 };

@@ -1,7 +1,6 @@
 #include "client/session.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <limits>
 #include <thread>
@@ -36,8 +35,7 @@ Unavailable unreachable(
 
 Deadline after(xa::Duration duration) { return Clock::now() + duration; }
 
-Session::Session(const std::string& socket, const ClientOptions& options, xa::Duration wait) try
-    : process_(::getpid()) {
+Session::Session(const std::string& socket, const ClientOptions& options, xa::Duration wait) try {
   const Deadline at_the_latest =
       after(wait > xa::Duration::zero() ? std::max(wait, options.restart_timeout) : wait);
   Deadline give_up = after(wait);
@@ -132,10 +130,8 @@ std::optional<xa::Response> Session::receive(Deadline deadline) {
 }
 
 bool Session::reusable() const {
-  return !dismissed_ && sequence_ < std::numeric_limits<std::uint32_t>::max() && ours() &&
-         channel_.quiet();
+  return !dismissed_ && sequence_ < std::numeric_limits<std::uint32_t>::max() &&
+         origin_.is_here() && channel_.quiet();
 }
-
-bool Session::ours() const { return process_ == ::getpid(); }
 
 }  // namespace tmd::client

@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include <sys/types.h>
-
 #include "client/channel.hpp"
 #include "xa/messages.hpp"
 
@@ -60,9 +58,6 @@ class Session {
   bool reusable() const;
   bool dismissed() const { return dismissed_; }
 
-  // False in a child of the process that opened it.
-  bool ours() const;
-
  private:
   enum class Greeting { Welcomed, Postponed, Unanswered };
 
@@ -72,7 +67,7 @@ class Session {
   Channel channel_;
   xa::Welcome welcome_;
   std::chrono::steady_clock::time_point welcomed_;
-  pid_t process_;
+  Origin origin_;
   std::uint32_t sequence_ = 0;
   bool dismissed_ = false;
 };

@@ -30,6 +30,7 @@ std::unique_ptr<Session> SessionPool::take(xa::Duration wait) {
 
 void SessionPool::give_back(std::unique_ptr<Session> session) {
   if (!session->channel().is_open() || session->dismissed()) return;
+  const NoFork no_fork;
   const std::scoped_lock lock(mutex_);
   if (idle_.size() < kMaxIdleSessions) idle_.push_back(std::move(session));
 }
@@ -49,11 +50,13 @@ std::optional<xa::Report> SessionPool::inquire(const std::string& id, xa::Durati
 }
 
 bool SessionPool::approved(const Session& session, const std::string& what) {
+  const NoFork no_fork;
   const std::scoped_lock lock(mutex_);
   return approver_ == issuer_of(session) && approvals_.contains(what);
 }
 
 void SessionPool::approve(const Session& session, const std::string& what) {
+  const NoFork no_fork;
   const std::scoped_lock lock(mutex_);
   if (approver_ != issuer_of(session) || approvals_.size() == kMaxApprovals) approvals_.clear();
   approver_ = issuer_of(session);
@@ -61,6 +64,7 @@ void SessionPool::approve(const Session& session, const std::string& what) {
 }
 
 std::unique_ptr<Session> SessionPool::take_idle() {
+  const NoFork no_fork;
   const std::scoped_lock lock(mutex_);
   if (idle_.empty()) return nullptr;
   std::unique_ptr<Session> session = std::move(idle_.back());

@@ -42,7 +42,7 @@ class SessionPool {
 
   const std::string socket_;
   ClientOptions options_;
-  std::mutex mutex_;
+  std::mutex mutex_;  // taken only under a NoFork
   std::vector<std::unique_ptr<Session>> idle_;
   Issuer approver_;
   std::set<std::string> approvals_;

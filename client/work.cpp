@@ -33,14 +33,12 @@ Work::Work(std::shared_ptr<SessionPool> pool, const TransactionOptions& options)
       name_(id_.str()),
       committer_(id_.begun + options.timeout, options.patience, session_->welcome().overlap) {}
 
-// A child of fork() shares the sockets, and must leave its parent's transaction alone.
-Work::~Work() {
-  if (conclusion_) return;
-  if (session_->ours()) {
-    abandon();
-  } else {
-    for (Branch& branch : branches_) branch.disown();
-  }
+Work::~Work() { abandon(); }
+
+void Work::operator delete(Work* work, std::destroying_delete_t) {
+  if (!work->origin_.is_here()) return;
+  work->~Work();
+  operator delete(static_cast<void*>(work));
 }
 
 // A session can end between being taken and being used, if the daemon stops just then.
@@ -89,6 +87,7 @@ Receipt Work::commit(Until until) {
 }
 
 Receipt Work::finish() {
+  require_ours("finish");
   if (!in_flight_ && !conclusion_) {
     throw UsageError(Misuse::InvalidArgument,
                      {name_, "cannot finish transaction " + name_, "it has not been committed"});
@@ -105,6 +104,7 @@ void Work::rollback() {
 }
 
 bool Work::abandon() {
+  if (!origin_.is_here()) return false;
   if (std::optional<xa::Committer::Work> work = std::exchange(in_flight_, std::nullopt)) {
     work->until = now() + options_.patience;
     drive(collect(*work, 0));
@@ -113,14 +113,17 @@ bool Work::abandon() {
   return conclusion_->outcome == Outcome::RolledBack && conclusion_->cause.retryable;
 }
 
+void Work::require_ours(std::string_view action) const {
+  if (origin_.is_here()) return;
+  throw UsageError(Misuse::InvalidArgument,
+                   {name_, fmt::format("cannot {} transaction {}", action, name_),
+                    "it belongs to the parent of this process"});
+}
+
 void Work::require_open(std::string_view action) const {
+  require_ours(action);
   if (in_flight_) throw already_ended(name_, action, Outcome::Committed);
   if (conclusion_) throw already_ended(name_, action, conclusion_->outcome);
-  if (!session_->ours()) {
-    throw UsageError(Misuse::InvalidArgument,
-                     {name_, fmt::format("cannot {} transaction {}", action, name_),
-                      "it belongs to the parent of this process"});
-  }
 }
 
 const xa::ResourceInfo& Work::admit(std::string_view resource, const Connection* connection,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,12 @@ class Work {
   Work& operator=(const Work&) = delete;
   ~Work();
 
+  // In a child of fork() it does nothing. The connections are the parent's, and a thread that the
+  // child lacks may have been in the middle of any call.
+  static void operator delete(Work* work, std::destroying_delete_t);
+  static void operator delete(void* memory) { ::operator delete(memory); }
+  static void* operator new(std::size_t size) { return ::operator new(size); }
+
   const std::string& id() const { return name_; }
 
   // As Transaction's.
@@ -41,6 +48,7 @@ class Work {
   using Step = xa::Committer::Step;
 
   xa::TxId begin();
+  void require_ours(std::string_view action) const;
   void require_open(std::string_view action) const;
   const xa::ResourceInfo& admit(std::string_view resource, const Connection* connection,
                                 bool read_only) const;
@@ -58,6 +66,7 @@ class Work {
 
   xa::Time now() const { return session_->now(); }
 
+  Origin origin_;
   std::shared_ptr<SessionPool> pool_;
   TransactionOptions options_;
   std::unique_ptr<Session> session_;

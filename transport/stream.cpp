@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <new>
+#include <utility>
 
 #include "adapters/common/socket_wait.hpp"
 
@@ -52,7 +53,11 @@ Progress plain_progress(ssize_t result, Status if_blocked) {
 
 Stream::Stream(int socket) : socket_(socket), tls_(nullptr, SSL_free) {}
 
-Stream::~Stream() { ::close(socket_); }
+Stream::~Stream() { close(); }
+
+void Stream::close() {
+  if (socket_ >= 0) ::close(std::exchange(socket_, -1));
+}
 
 void Stream::keep_alive() const {
   const auto set = [this](int level, int option, int value) {

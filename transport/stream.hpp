@@ -35,6 +35,9 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   ~Stream();
 
+  // Closes the socket ahead of the destructor. It is safe in a child straight after fork().
+  void close();
+
   // For TCP: sends at once, and ends the connection if the peer stays unreachable.
   void keep_alive() const;
 

@@ -182,12 +182,11 @@ class MysqlSql final : public xa::BranchSql {
   }
 };
 
+constinit const MysqlSql kBranchSql;
+
 }  // namespace
 
-const xa::BranchSql& branch_sql() {
-  static const MysqlSql sql;
-  return sql;
-}
+const xa::BranchSql& branch_sql() { return kBranchSql; }
 
 std::string xid_data(const xa::BranchId& branch) {
   std::string data = branch.tx.str();

@@ -129,12 +129,11 @@ class PostgresSql final : public xa::BranchSql {
   }
 };
 
+constinit const PostgresSql kBranchSql;
+
 }  // namespace
 
-const xa::BranchSql& branch_sql() {
-  static const PostgresSql sql;
-  return sql;
-}
+const xa::BranchSql& branch_sql() { return kBranchSql; }
 
 std::string table_name(std::string_view schema, std::string_view table) {
   return fmt::format("{}.{}", xa::enclose(schema, '"'), table);

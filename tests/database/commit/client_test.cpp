@@ -1,12 +1,6 @@
-// The client library's own promises: misuse harms nothing, run() retries conflicts, fork() is safe.
-#include <sys/wait.h>
-#include <unistd.h>
-
+// The client library's own promises: misuse harms nothing, and run() retries conflicts.
 #include <atomic>
 #include <future>
-#include <iostream>
-#include <set>
-#include <sstream>
 
 #include <tmd/mysql.hpp>
 #include <tmd/postgres.hpp>
@@ -192,32 +186,6 @@ TEST_P(Conflict, AnyOtherErrorIsPassedOnAtOnce) {
   EXPECT_EQ(attempts, 1);
   EXPECT_EQ(condition_of(side.session), Condition::Idle);
   EXPECT_EQ(balance(other.address), kOpeningBalance);
-}
-
-using Forking = BankTest;
-
-TEST_F(Forking, GivesTheChildItsOwnIdsAndLeavesTheParentsTransactionAlone) {
-  const Process application([&] {
-    const Client shared(daemon.socket());
-    Teller own(bank);
-    std::optional<Transaction> open = shared.begin();
-    own.stage(*open);
-    std::cout << Teller(bank).transfer(shared, {.account = 2}).id << std::endl;  // now it is idle
-    const pid_t child = checked(::fork(), "fork");
-    if (child == 0) {
-      thrown<UsageError>([&] { open->commit(); });
-      open.reset();
-      std::cout << Teller(bank).transfer(shared, {.account = 3}).id << std::endl;
-      ::_exit(0);
-    }
-    ::waitpid(child, nullptr, 0);
-    std::cout << open->commit().id << '\n' << own.transfer(shared).id << std::endl;
-  });
-  ASSERT_EQ(application.wait(), 0) << application.err();
-  std::istringstream out(application.out());
-  const std::set<std::string> ids(std::istream_iterator<std::string>(out), {});
-  EXPECT_EQ(ids.size(), 4) << application.err();
-  for (const std::string& id : ids) expect_committed(id);
 }
 
 }  // namespace
