@@ -1,9 +1,14 @@
 #include "client/branch.hpp"
 
+#include <functional>
+#include <optional>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "adapters/mysql/sql.hpp"
 #include "adapters/postgres/sql.hpp"
+#include "client/helpers.hpp"
 
 namespace tmd::client {
 namespace {
@@ -24,77 +29,117 @@ Result driver_failure(const std::exception& error) {
   return {.error = DatabaseError{.message = error.what()}};
 }
 
+class SqlDriver final : public xa::BranchDriver {
+ public:
+  SqlDriver(xa::BranchSpec spec, std::unique_ptr<Connection> connection)
+      : spec_(std::move(spec)),
+        connection_(std::move(connection)),
+        pipeline_(dynamic_cast<PipelinedConnection*>(connection_.get())),
+        sql_(connection_->dialect() == Dialect::PostgreSQL ? postgres::branch_sql()
+                                                           : mysql::branch_sql()) {}
+
+  ~SqlDriver() override {
+    if (with_helper_.valid()) with_helper_.wait();
+  }
+
+  Need need() const override { return pipeline_ ? Need::Nothing : Need::AnyThread; }
+
+  // Unless the connection is surely idle, the start may be refused, and then what was pipelined
+  // behind it would run in the application's own transaction.
+  xa::Started start(Deadline deadline) override {
+    run(sql_.start(spec_), pipeline_ && connection_->state() == State::Idle, false);
+    xa::Started started = sql_.read_start(spec_, results(deadline));
+    if (started.untouched) {
+      run(sql_.script(xa::Operation::Abandon, spec_), false, false);
+      results(deadline);
+    } else if (started.reply.status == xa::Reply::Status::Lost) {
+      connection_->close();
+    }
+    return started;
+  }
+
+  void launch(xa::Operation operation, bool in_background) override {
+    operation_ = operation;
+    moot_ = sql_.moot(operation, *connection_);
+    if (moot_) return;
+    earlier_error_ = connection_->last_error();
+    xa::Script script = sql_.script(operation, spec_);
+    const bool pipelined = pipeline_ && !script.statements.empty();
+    run(std::move(script), pipelined, in_background && !pipeline_);
+  }
+
+  xa::Reply collect(Deadline deadline) override {
+    using Status = xa::Reply::Status;
+    if (moot_) return {Status::Done};
+    xa::Reply reply = sql_.read(operation_, results(deadline), earlier_error_);
+    const bool more_follows =
+        operation_ == xa::Operation::Prepare ||
+        (operation_ == xa::Operation::CommitOnePhase && reply.status == Status::Refused);
+    if (reply.status == Status::Lost || (!more_follows && !reusable_after(reply))) {
+      connection_->close();
+    }
+    return reply;
+  }
+
+ private:
+  void run(xa::Script script, bool pipelined, bool in_background) {
+    try {
+      if (pipelined) {
+        pipeline_->send(script.statements);
+      } else if (in_background) {
+        Errand errand(std::bind_front(run_one_by_one, std::ref(*connection_), std::move(script)));
+        std::future<std::vector<Result>> results = errand.get_future();
+        hand_to_helper(std::move(errand));
+        with_helper_ = std::move(results);
+      } else {
+        deferred_ = std::move(script);
+      }
+    } catch (const std::exception& error) {
+      unsent_ = driver_failure(error);
+    }
+  }
+
+  std::vector<Result> results(Deadline deadline) {
+    try {
+      if (auto failure = std::exchange(unsent_, std::nullopt)) return {std::move(*failure)};
+      if (auto script = std::exchange(deferred_, std::nullopt)) {
+        return run_one_by_one(*connection_, *script);
+      }
+      return with_helper_.valid() ? with_helper_.get() : pipeline_->receive(deadline);
+    } catch (const std::exception& error) {
+      return {driver_failure(error)};
+    }
+  }
+
+  bool reusable_after(const xa::Reply& reply) const {
+    const State state = connection_->state();
+    return state == State::Idle ||
+           (state == State::Unknown && reply.status == xa::Reply::Status::Done);
+  }
+
+  xa::BranchSpec spec_;
+  std::unique_ptr<Connection> connection_;
+  PipelinedConnection* pipeline_;
+  const xa::BranchSql& sql_;
+  xa::Operation operation_ = xa::Operation::Rollback;
+  bool moot_ = false;
+  std::optional<DatabaseError> earlier_error_;
+
+  // Where the operation's statements are, unless they are in the pipeline.
+  std::optional<Result> unsent_;
+  std::optional<xa::Script> deferred_;
+  std::future<std::vector<Result>> with_helper_;
+};
+
 }  // namespace
 
-Branch::Branch(xa::BranchSpec spec, std::unique_ptr<Connection> connection)
-    : spec_(std::move(spec)),
-      connection_(std::move(connection)),
-      pipeline_(dynamic_cast<PipelinedConnection*>(connection_.get())),
-      sql_(connection_->dialect() == Dialect::PostgreSQL ? &postgres::branch_sql()
-                                                         : &mysql::branch_sql()) {}
-
-// Unless the connection is surely idle, the start may be refused, and then what was pipelined
-// behind it would run in the application's own transaction.
-xa::Started Branch::start(Deadline deadline) {
-  run(sql_->start(spec_), pipeline_ && connection_->state() == State::Idle, false);
-  xa::Started started = sql_->read_start(spec_, results(deadline));
-  if (started.untouched) {
-    run(sql_->script(xa::Operation::Abandon, spec_), false, false);
-    results(deadline);
-  } else if (started.reply.status == xa::Reply::Status::Lost) {
-    connection_->close();
+Branch make_branch(xa::BranchSpec spec, std::unique_ptr<Participant> participant) {
+  if (participant->dialect() == Dialect::XOpen) {
+    return dynamic_cast<xa::SelfDriven&>(*participant).drive(std::move(spec));
   }
-  return started;
-}
-
-void Branch::launch(xa::Operation operation, bool in_background) {
-  operation_ = operation;
-  // PostgreSQL ends a transaction whose PREPARE or COMMIT fails, and warns of a ROLLBACK after it.
-  needless_ = operation == xa::Operation::Rollback &&
-              connection_->dialect() == Dialect::PostgreSQL && connection_->state() == State::Idle;
-  if (needless_) return;
-  earlier_error_ = connection_->last_error();
-  xa::Script script = sql_->script(operation, spec_);
-  const bool pipelined = pipeline_ && !script.statements.empty();
-  run(std::move(script), pipelined, in_background && blocks());
-}
-
-xa::Reply Branch::collect(Deadline deadline) {
-  if (needless_) return {xa::Reply::Status::Done};
-  xa::Reply reply = sql_->read(operation_, results(deadline), earlier_error_);
-  const bool more_follows =
-      operation_ == xa::Operation::Prepare ||
-      (operation_ == xa::Operation::CommitOnePhase && reply.status == xa::Reply::Status::Refused);
-  if (reply.status == xa::Reply::Status::Lost || (!more_follows && !reusable_after(reply))) {
-    connection_->close();
-  }
-  return reply;
-}
-
-void Branch::run(xa::Script script, bool pipelined, bool in_background) {
-  try {
-    if (pipelined) return pipeline_->send(script.statements);
-    running_ = std::async(in_background ? std::launch::async : std::launch::deferred,
-                          run_one_by_one, std::ref(*connection_), std::move(script));
-  } catch (const std::exception& error) {
-    std::promise<std::vector<Result>> failed;
-    failed.set_value({driver_failure(error)});
-    running_ = failed.get_future();
-  }
-}
-
-std::vector<Result> Branch::results(Deadline deadline) {
-  try {
-    return running_.valid() ? running_.get() : pipeline_->receive(deadline);
-  } catch (const std::exception& error) {
-    return {driver_failure(error)};
-  }
-}
-
-bool Branch::reusable_after(const xa::Reply& reply) const {
-  const State state = connection_->state();
-  return state == State::Idle ||
-         (state == State::Unknown && reply.status == xa::Reply::Status::Done);
+  std::unique_ptr<Connection> connection(&dynamic_cast<Connection&>(*participant));
+  std::ignore = participant.release();
+  return std::make_unique<SqlDriver>(std::move(spec), std::move(connection));
 }
 
 }  // namespace tmd::client

@@ -28,7 +28,7 @@ Transaction::Transaction(Transaction&&) noexcept = default;
 Transaction& Transaction::operator=(Transaction&&) noexcept = default;
 Transaction::~Transaction() = default;
 
-void Transaction::enlist(std::string_view resource, std::unique_ptr<Connection> connection,
+void Transaction::enlist(std::string_view resource, std::unique_ptr<Participant> connection,
                          const BranchOptions& options) {
   work().enlist(resource, std::move(connection), options);
 }

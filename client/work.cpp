@@ -14,6 +14,11 @@ namespace {
 constexpr const char* kInTransaction =
     "the connection is already in a transaction; end that one first";
 
+std::string_view kind_of(Dialect dialect) {
+  if (dialect == Dialect::XOpen) return "an X/Open";
+  return dialect == Dialect::PostgreSQL ? "a PostgreSQL" : "a MySQL";
+}
+
 const TransactionOptions& validated(const TransactionOptions& options) {
   for (const xa::Duration duration : {options.timeout, options.patience}) {
     if (duration > xa::Duration::zero() && duration <= xa::kMaxTimeout) continue;
@@ -51,7 +56,7 @@ xa::TxId Work::begin() {
   throw Unavailable({.summary = "cannot begin a transaction", .detail = xa::kDaemonLost.reason});
 }
 
-void Work::enlist(std::string_view resource, std::unique_ptr<Connection> connection,
+void Work::enlist(std::string_view resource, std::unique_ptr<Participant> connection,
                   const BranchOptions& options) {
   require_open("enlist in");
   const bool read_only = options.read_only.value_or(options_.read_only);
@@ -60,12 +65,12 @@ void Work::enlist(std::string_view resource, std::unique_ptr<Connection> connect
   have_checked("", {info.name});
 
   const auto number = static_cast<xa::BranchNumber>(branches_.size());
-  Branch branch({.id = {id_, number, info.name},
-                 .schema = read_only ? "" : info.schema,
-                 .isolation = options.isolation.value_or(options_.isolation),
-                 .read_only = read_only},
-                std::move(connection));
-  const xa::Started started = branch.start(session_->deadline(id_.begun + options_.timeout));
+  Branch branch = make_branch({.id = {id_, number, info.name},
+                               .schema = read_only ? "" : info.schema,
+                               .isolation = options.isolation.value_or(options_.isolation),
+                               .read_only = read_only},
+                              std::move(connection));
+  const xa::Started started = branch->start(session_->deadline(id_.begun + options_.timeout));
   if (started.untouched)
     throw cannot_enlist(Misuse::OpenTransaction, name_, resource, kInTransaction);
 
@@ -126,7 +131,7 @@ void Work::require_open(std::string_view action) const {
   if (conclusion_) throw already_ended(name_, action, conclusion_->outcome);
 }
 
-const xa::ResourceInfo& Work::admit(std::string_view resource, const Connection* connection,
+const xa::ResourceInfo& Work::admit(std::string_view resource, const Participant* connection,
                                     bool read_only) const {
   const auto refuse = [&](Misuse misuse, std::string detail) {
     return cannot_enlist(misuse, name_, resource, std::move(detail));
@@ -154,10 +159,8 @@ const xa::ResourceInfo& Work::admit(std::string_view resource, const Connection*
     throw refuse(Misuse::InvalidConnection, "the connection is null, closed or broken");
   }
   if (connection->dialect() != info->dialect) {
-    throw refuse(Misuse::WrongDialect,
-                 info->dialect == Dialect::PostgreSQL
-                     ? "it is a PostgreSQL resource, and the connection is not"
-                     : "it is a MySQL resource, and the connection is not");
+    throw refuse(Misuse::WrongDialect, fmt::format("it is {} resource, and the connection is not",
+                                                   kind_of(info->dialect)));
   }
   if (state == Connection::State::InTransaction)
     throw refuse(Misuse::OpenTransaction, kInTransaction);
@@ -207,20 +210,20 @@ void Work::drive(Step step, Until until) {
 bool Work::only_visibility_remains(const xa::Committer::Work& work) const {
   return std::ranges::all_of(work.commands, [this](const xa::Committer::Command& command) {
     return command.operation == xa::Operation::CommitPrepared &&
-           !branches_[command.branch].blocks();
+           branches_[command.branch]->need() == xa::BranchDriver::Need::Nothing;
   });
 }
 
-// Everything is sent before anything is awaited. Returns the command to collect first: the last
-// whose driver blocks, which this thread runs itself.
+// Everything is sent before anything is awaited. Returns the command to collect first: the one
+// that has the most need of this thread.
 std::size_t Work::launch(const xa::Committer::Work& work) {
   const auto& commands = work.commands;
   std::size_t own = 0;
   for (std::size_t i = 0; i < commands.size(); ++i) {
-    if (branches_[commands[i].branch].blocks()) own = i;
+    if (branches_[commands[i].branch]->need() > branches_[commands[own].branch]->need()) own = i;
   }
   for (std::size_t i = 0; i < commands.size(); ++i) {
-    branches_[commands[i].branch].launch(commands[i].operation, i != own);
+    branches_[commands[i].branch]->launch(commands[i].operation, i != own);
   }
   return own;
 }
@@ -229,7 +232,7 @@ Work::Step Work::collect(const xa::Committer::Work& work, std::size_t first) {
   std::vector<xa::Reply> replies(work.commands.size());
   for (std::size_t n = 0; n < replies.size(); ++n) {
     const std::size_t i = (first + n) % replies.size();
-    replies[i] = branches_[work.commands[i].branch].collect(session_->deadline(work.until));
+    replies[i] = branches_[work.commands[i].branch]->collect(session_->deadline(work.until));
   }
   return committer_.worked(replies, now());
 }

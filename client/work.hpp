@@ -34,7 +34,7 @@ class Work {
   const std::string& id() const { return name_; }
 
   // As Transaction's.
-  void enlist(std::string_view resource, std::unique_ptr<Connection> connection,
+  void enlist(std::string_view resource, std::unique_ptr<Participant> connection,
               const BranchOptions& options);
   Receipt commit(Until until);
   Receipt finish();
@@ -50,7 +50,7 @@ class Work {
   xa::TxId begin();
   void require_ours(std::string_view action) const;
   void require_open(std::string_view action) const;
-  const xa::ResourceInfo& admit(std::string_view resource, const Connection* connection,
+  const xa::ResourceInfo& admit(std::string_view resource, const Participant* connection,
                                 bool read_only) const;
   void have_checked(const std::string& fingerprint, const xa::Check& check);
   [[noreturn]] void fail(xa::Cause cause);

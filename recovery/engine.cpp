@@ -68,8 +68,8 @@ void Engine::handle(xa::SessionId session, const xa::Intent& /*intent*/, Time no
   coordinator_.intent(session, now);
 }
 
-void Engine::handle(xa::SessionId session, const xa::Commit& /*commit*/, Time now) {
-  coordinator_.commit(session, now);
+void Engine::handle(xa::SessionId session, const xa::Commit& commit, Time now) {
+  coordinator_.commit(session, commit, now);
 }
 
 void Engine::handle(xa::SessionId session, const xa::Abort& abort, Time now) {

@@ -22,6 +22,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "xa/actions.hpp"
@@ -60,6 +61,7 @@ class Arbiter {
   // From its client. These throw ProtocolError. An objection, if not empty, leads to an abort.
   void enlisted(Branch branch, Time now);
   void intended(const std::string& objection, Time now);
+  void ended(std::span<const BranchNumber> numbers);  // by their prepare, having written nothing
   void asked(const std::string& objection, Time now);
   void vetoed(const std::string& reason, Time now);
   void released(const Release& release, Time now);

@@ -60,9 +60,25 @@ void Arbiter::troubled(BranchNumber number, const std::string& trouble) {
   if (branch && !branch->settled()) branch->note = trouble;
 }
 
+void Arbiter::ended(std::span<const BranchNumber> numbers) {
+  for (const BranchNumber number : numbers) {
+    Branch* branch = decision_.find(number);
+    if (!branch || branch->witnessed)
+      throw ProtocolError("only a switch ends a branch by a prepare");
+    if (branch->state == BranchState::Open) branch->state = BranchState::Done;
+  }
+}
+
 // A commit is checked against its witness all the same, which catches one lost in a failover.
 void Arbiter::accept_finished(const Release& release, Time now) {
   if (release.outcome != (decision_.commits() ? Outcome::Committed : Outcome::RolledBack)) return;
+  for (const BranchNumber number : release.undone) {
+    Branch* branch = decision_.find(number);
+    if (!branch || branch->witnessed || branch->state == BranchState::Done) continue;
+    judge(*branch, Finding::RolledBack, now);
+    decision_.finished.reset();
+    save(Haste::Now);
+  }
   for (Branch& branch : decision_.branches) {
     if (branch.settled() || std::ranges::count(release.unfinished, branch.number)) continue;
     const bool verify = decision_.commits() && branch.witnessed;

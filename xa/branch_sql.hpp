@@ -29,10 +29,19 @@ struct Reply {
     Lost,     // no telling: it may have happened, or may yet
   };
 
+  // What only an X/Open resource manager tells.
+  enum class Twist {
+    None,
+    ReadOnly,   // the prepare found nothing written, and has ended the branch
+    Heuristic,  // it ended against the operation, or may have, and tells whoever asks again
+    Undone,     // it was prepared, the commit rolled it back, and no trace of that is left
+  };
+
   Status status = Status::Lost;
   std::optional<DatabaseError> error;
   bool conflict = false;  // the branch lost to another transaction, so a rerun may succeed
   std::string remark;     // says more than the error does, or stands in for it
+  Twist twist = Twist::None;
 };
 
 struct BranchSpec {
@@ -60,6 +69,11 @@ class BranchSql {
 
   virtual Script start(const BranchSpec& branch) const = 0;
   virtual Started read_start(const BranchSpec& branch, std::span<const Result> results) const = 0;
+
+  // Whether the operation has nothing left to do on this connection.
+  virtual bool moot(Operation /*operation*/, const Connection& /*connection*/) const {
+    return false;
+  }
 
   virtual Script script(Operation operation, const BranchSpec& branch) const = 0;
 

@@ -10,6 +10,7 @@ namespace tmd::xa {
 namespace {
 
 using Status = Reply::Status;
+using Twist = Reply::Twist;
 
 constexpr Duration kFirstPollDelay{2};
 constexpr Duration kLongestPollDelay{100};
@@ -57,7 +58,7 @@ Committer::Step Committer::worked(std::span<const Reply> replies, Time now) {
 
   const bool refused = any_is(replies, Status::Refused);
   if (!refused && !any_is(replies, Status::Lost)) {
-    return phase_ == Phase::Reading ? after_readers(now) : ask(Commit{}, now);
+    return phase_ == Phase::Reading ? after_readers(now) : ask(Commit{with(Twist::ReadOnly)}, now);
   }
   // The branch that was lost may be prepared, and then recovery would commit.
   if (phase_ == Phase::Voting && path_ == Path::Overlapped && !refused) {
@@ -152,8 +153,14 @@ std::vector<Committer::Command> Committer::votes(bool readers, bool writers) con
 void Committer::note(Command command, const Reply& reply, Time now) {
   Part& part = parts_[command.branch];
   const bool done = reply.status == Status::Done;
+  part.twist = reply.twist;
+  if (reply.twist == Twist::Heuristic || reply.twist == Twist::Undone) {
+    damage_.damaged.push_back(part.branch.resource);
+    damage_.cause = cause_of(part.branch.resource, reply);
+  }
   if (done) {
-    part.stage = command.operation == Operation::Prepare ? Stage::Prepared : Stage::Finished;
+    const bool prepared = command.operation == Operation::Prepare && reply.twist == Twist::None;
+    part.stage = prepared ? Stage::Prepared : Stage::Finished;
   } else if (reply.status == Status::Lost || phase_ == Phase::Finishing) {
     part.stage = Stage::HandedOver;
   }
@@ -166,6 +173,14 @@ void Committer::note(Command command, const Reply& reply, Time now) {
   if (command.operation == Operation::RollbackPrepared && reply.status == Status::Refused) {
     needs_confirmation_ = true;
   }
+}
+
+std::vector<BranchNumber> Committer::with(Twist twist) const {
+  std::vector<BranchNumber> numbers;
+  for (const Part& part : parts_) {
+    if (part.twist == twist) numbers.push_back(part.branch.number);
+  }
+  return numbers;
 }
 
 Committer::Step Committer::after_readers(Time now) {
@@ -230,7 +245,7 @@ Committer::Step Committer::work(Phase phase, std::vector<Command> commands, Time
 
 Release Committer::release() {
   phase_ = Phase::Releasing;
-  Release message{conclusion_.outcome, conclusion_.cause.reason};
+  Release message{conclusion_.outcome, conclusion_.cause.reason, {}, with(Twist::Undone)};
   for (const Part& part : parts_) {
     if (part.stage == Stage::HandedOver) message.unfinished.push_back(part.branch.number);
   }
@@ -238,6 +253,9 @@ Release Committer::release() {
 }
 
 Committer::Conclusion Committer::conclude() {
+  if (!damage_.damaged.empty() && damage_.damaged.size() >= conclusion_.damaged.size()) {
+    return damage_;
+  }
   if (conclusion_.outcome != Outcome::Committed) return conclusion_;
   if (!commit_on_record_) {
     return {Outcome::Unknown, {"no database confirmed the commit, and neither did tmd"}};

@@ -124,11 +124,13 @@ class Committer {
   struct Part {
     Branch branch;
     Stage stage = Stage::Active;
+    Reply::Twist twist = Reply::Twist::None;
   };
 
   Path choose_path() const;
   std::vector<Command> votes(bool readers, bool writers) const;
   void note(Command command, const Reply& reply, Time now);
+  std::vector<BranchNumber> with(Reply::Twist twist) const;
   Step after_readers(Time now);
   Step commit_alone(Time now);
   Step committed_alone(Reply::Status status, Time now);
@@ -150,6 +152,7 @@ class Committer {
   std::vector<Part> parts_;
   std::vector<Command> commands_;
   Conclusion conclusion_;
+  Conclusion damage_{Outcome::Mixed};  // as far as resource managers have told this client of any
   bool needs_confirmation_ = false;
   bool commit_on_record_ = true;  // in the log, or in a witness
   Time give_up_at_;

@@ -73,8 +73,11 @@ void Coordinator::intent(SessionId session, Time now) {
   deliver(require_current(session), [&](Arbiter& tx) { tx.intended(objection_to(tx), now); });
 }
 
-void Coordinator::commit(SessionId session, Time now) {
-  deliver(require_current(session), [&](Arbiter& tx) { tx.asked(objection_to(tx), now); });
+void Coordinator::commit(SessionId session, const Commit& commit, Time now) {
+  deliver(require_current(session), [&](Arbiter& tx) {
+    tx.ended(commit.ended);
+    tx.asked(objection_to(tx), now);
+  });
 }
 
 void Coordinator::abort(SessionId session, const Abort& abort, Time now) {

@@ -31,7 +31,7 @@ class Coordinator {
   void begin(SessionId session, const Begin& begin, Time now);
   void enlisted(SessionId session, const Enlisted& enlisted, Time now);
   void intent(SessionId session, Time now);
-  void commit(SessionId session, Time now);
+  void commit(SessionId session, const Commit& commit, Time now);
   void abort(SessionId session, const Abort& abort, Time now);
   void release(SessionId session, const Release& release, Time now);
   void close_session(SessionId session, Time now);

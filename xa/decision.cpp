@@ -46,8 +46,9 @@ void Decision::judge(Branch& branch, Finding finding) const {
   }
 
   // A returned branch was verified once, and its witness may have been pruned since.
-  const bool excused =
-      !branch.writes || (branch.state == BranchState::Returned && finding != Finding::Committed);
+  const bool traceless =
+      finding == Finding::Vanished || (finding == Finding::RolledBack && branch.witnessed);
+  const bool excused = !branch.writes || (branch.state == BranchState::Returned && traceless);
   branch.note.clear();
   if (excused || finding == (commits() ? Finding::Committed : Finding::RolledBack)) {
     branch.state = BranchState::Done;
@@ -56,7 +57,11 @@ void Decision::judge(Branch& branch, Finding finding) const {
     branch.note = "it is no longer prepared, and no witness tells how it ended";
   } else {
     branch.state = BranchState::Damaged;
-    if (branch.forced && branch.forced != resolution) {
+    if (finding == Finding::Split) {
+      branch.note = "its resource manager committed a part of it, and rolled back the rest";
+    } else if (finding == Finding::Hazard) {
+      branch.note = "its resource manager may have ended it by itself, and cannot tell how";
+    } else if (branch.forced && branch.forced != resolution) {
       branch.note = commits() ? "an operator had it rolled back" : "an operator had it committed";
     } else {
       branch.note = commits() ? "it was rolled back from outside tmd, or lost in a failover"

@@ -40,7 +40,10 @@ struct Enlisted {
 };
 
 struct Intent {};
-struct Commit {};
+
+struct Commit {
+  std::vector<BranchNumber> ended;
+};
 
 struct Abort {
   std::string reason;
@@ -50,6 +53,7 @@ struct Release {
   Outcome outcome = Outcome::Unknown;
   std::string reason;
   std::vector<BranchNumber> unfinished;
+  std::vector<BranchNumber> undone;
 };
 
 struct Inquire {

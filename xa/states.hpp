@@ -31,6 +31,10 @@ enum class Finding {
   RolledBack,
   Vanished,  // gone, without a witness to tell how
   Prepared,
+
+  // Only an X/Open resource manager tells these.
+  Split,   // a part of its work is committed, and a part rolled back
+  Hazard,  // it may have been ended either way, or split
 };
 
 std::string_view to_string(Resolution resolution);

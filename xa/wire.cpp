@@ -30,6 +30,13 @@ BranchNumber branch_number(std::uint32_t number) {
   return static_cast<BranchNumber>(number);
 }
 
+std::vector<BranchNumber> branch_numbers(
+    const google::protobuf::RepeatedField<std::uint32_t>& numbers) {
+  std::vector<BranchNumber> checked;
+  for (const std::uint32_t number : numbers) checked.push_back(branch_number(number));
+  return checked;
+}
+
 template <class Message>
 Message parse(std::string_view bytes) {
   Message message;
@@ -66,6 +73,7 @@ void fill(wire::Request& out, const Release& release) {
   message.set_outcome(convert(release.outcome, wire::Outcome_MAX));
   message.set_reason(utf8(clipped(release.reason)));
   for (const BranchNumber number : release.unfinished) message.add_unfinished(number);
+  for (const BranchNumber number : release.undone) message.add_undone(number);
 }
 
 void fill(wire::Request& out, const Inquire& ask) { out.mutable_inquire()->set_id(utf8(ask.id)); }
@@ -74,7 +82,10 @@ void fill(wire::Request& out, const Abort& abort) {
 }
 
 void fill(wire::Request& out, Intent) { out.mutable_intent(); }
-void fill(wire::Request& out, Commit) { out.mutable_commit(); }
+void fill(wire::Request& out, const Commit& commit) {
+  out.mutable_commit()->mutable_ended()->Add(commit.ended.begin(), commit.ended.end());
+}
+
 void fill(wire::Request& out, const AdminRequest& admin) { out.ParseFromString(admin.message); }
 
 void fill(wire::Response& out, const Welcome& welcome) {
@@ -122,18 +133,15 @@ Check from_wire(const wire::Check& message) {
 }
 
 Release from_wire(const wire::Release& message) {
-  Release release{convert(message.outcome(), Outcome::Mixed), clipped(message.reason())};
-  for (const std::uint32_t number : message.unfinished()) {
-    release.unfinished.push_back(branch_number(number));
-  }
-  return release;
+  return {convert(message.outcome(), Outcome::Mixed), clipped(message.reason()),
+          branch_numbers(message.unfinished()), branch_numbers(message.undone())};
 }
 
 Welcome from_wire(const wire::Welcome& message) {
   Welcome welcome{message.log(), message.incarnation(), message.session(),
                   Time{Duration{message.now()}}};
   for (const wire::Welcome::Resource& resource : message.resources()) {
-    welcome.resources.push_back({resource.name(), convert(resource.dialect(), Dialect::MySQL),
+    welcome.resources.push_back({resource.name(), convert(resource.dialect(), Dialect::XOpen),
                                  resource.schema(), !resource.last_resource()});
   }
   welcome.overlap = message.overlap();
@@ -172,7 +180,7 @@ Request decode_request(std::string_view message) {
       return Enlisted{clipped(request.enlisted().resource()), request.enlisted().read_only()};
     case wire::Request::kIntent: return Intent{};
     case wire::Request::kAbort: return Abort{clipped(request.abort().reason())};
-    case wire::Request::kCommit: return Commit{};
+    case wire::Request::kCommit: return Commit{branch_numbers(request.commit().ended())};
     case wire::Request::kRelease: return from_wire(request.release());
     case wire::Request::kInquire: return Inquire{clipped(request.inquire().id())};
     case wire::Request::KIND_NOT_SET:

@@ -73,6 +73,11 @@ class PostgresSql final : public xa::BranchSql {
     return started;
   }
 
+  // A transaction whose PREPARE or COMMIT fails has ended, and a ROLLBACK after it draws a warning.
+  bool moot(Operation operation, const Connection& connection) const override {
+    return operation == Operation::Rollback && connection.state() == Connection::State::Idle;
+  }
+
   xa::Script script(Operation operation, const xa::BranchSpec& branch) const override {
     switch (operation) {
       case Operation::Prepare:

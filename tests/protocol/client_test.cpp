@@ -57,6 +57,8 @@ class ClientStory {
         {"done", {Reply::Status::Done}},
         {"refused", {.status = Reply::Status::Refused, .remark = "refused"}},
         {"conflict", {.status = Reply::Status::Refused, .conflict = true, .remark = "deadlock"}},
+        {"read-only", {.status = Reply::Status::Done, .twist = Reply::Twist::ReadOnly}},
+        {"heuristic", {Reply::Status::Refused, {}, false, "heuristic", Reply::Twist::Heuristic}},
         {"lost", {.status = Reply::Status::Lost, .remark = "lost"}}};
     std::vector<Reply> result;
     for (const std::string& word : std::span(words).subspan(1)) result.push_back(kinds.at(word));

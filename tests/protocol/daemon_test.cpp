@@ -61,12 +61,15 @@ class DaemonStory final : Actions {
     } else if (verb == "intent") {
       coordinator_->intent(id_.session, now_);
     } else if (verb == "ask-commit") {
-      coordinator_->commit(id_.session, now_);
+      Commit commit;
+      if (words.size() > 1) commit.ended.push_back(branch(words.at(2)).number);
+      coordinator_->commit(id_.session, commit, now_);
     } else if (verb == "ask-abort") {
       coordinator_->abort(id_.session, {"a branch was lost"}, now_);
     } else if (verb == "release") {
       Release release{outcome_named(words.at(1))};
       if (words.size() > 2) release.unfinished.push_back(branch(words.at(3)).number);
+      if (words.back() == "undone") release.undone = release.unfinished;
       coordinator_->release(id_.session, release, now_);
     } else if (verb == "disconnect") {
       coordinator_->close_session(id_.session, now_);
@@ -99,6 +102,7 @@ class DaemonStory final : Actions {
     static const std::map<std::string, Finding> findings{{"committed", Finding::Committed},
                                                          {"rolled-back", Finding::RolledBack},
                                                          {"vanished", Finding::Vanished},
+                                                         {"split", Finding::Split},
                                                          {"prepared", Finding::Prepared}};
     if (words[0] == "finding") {
       coordinator_->settled(branch(words.at(1)), findings.at(words.at(2)), now_);
@@ -137,7 +141,7 @@ class DaemonStory final : Actions {
 
   // Every story enlists "stock" second, if at all.
   BranchId branch(const std::string& resource) const {
-    return {id_, static_cast<BranchNumber>(resource == "stock"), resource};
+    return {id_, static_cast<BranchNumber>(resource == "stock" || resource == "queue"), resource};
   }
 
   void answer(SessionId /*session*/, const Response& response) override {

@@ -50,6 +50,7 @@ const std::vector<xa::ResourceInfo>& story_resources() {
       {"orders", Dialect::PostgreSQL, "public"},
       {"stock", Dialect::MySQL, "stock"},
       {"legacy", Dialect::MySQL, ""},
+      {"queue", Dialect::XOpen, ""},
       {"core", Dialect::PostgreSQL, "public", false}};
   return resources;
 }

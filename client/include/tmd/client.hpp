@@ -97,7 +97,7 @@ class Transaction {
   void enlist(std::string_view resource, Handle* handle, const BranchOptions& options = {}) {
     enlist(resource, handle ? Driver<Handle>::borrow(handle) : nullptr, options);
   }
-  void enlist(std::string_view resource, std::unique_ptr<Connection> connection,
+  void enlist(std::string_view resource, std::unique_ptr<Participant> connection,
               const BranchOptions& options = {});
 
   // Throws RolledBack, OutcomeUnknown or HeuristicMixed.

@@ -13,13 +13,17 @@
 
 namespace tmd {
 
-enum class Dialect { PostgreSQL, MySQL };  // MySQL includes MariaDB
+enum class Dialect {
+  PostgreSQL,
+  MySQL,  // or MariaDB
+  XOpen,  // a resource manager's switch, which is no Connection; see tmd/xopen.hpp
+};
 
 enum class Isolation { Default, ReadCommitted, RepeatableRead, Serializable };
 
 struct DatabaseError {
   std::string sqlstate;  // five characters; empty if the server sent none
-  int code = 0;          // the MySQL error number; 0 on PostgreSQL
+  int code = 0;          // the MySQL error number, or a switch's return code; 0 on PostgreSQL
   std::string message;
 };
 
@@ -29,8 +33,8 @@ struct Result {
   std::optional<DatabaseError> error;
 };
 
-// One thread uses a Connection at a time, but not always the same one.
-class Connection {
+// What a branch runs on.
+class Participant {
  public:
   enum class State {
     Idle,
@@ -39,11 +43,15 @@ class Connection {
     Unknown,  // only for MySQL, whose server refuses to start a branch inside a transaction
   };
 
-  virtual ~Connection() = default;
+  virtual ~Participant() = default;
 
   virtual Dialect dialect() const = 0;
   virtual State state() const = 0;
+};
 
+// One thread uses a Connection at a time, but not always the same one.
+class Connection : public Participant {
+ public:
   // Runs one statement as plain text, and never opens a transaction of its own around it.
   virtual Result run(const std::string& sql) = 0;
 
