@@ -29,7 +29,8 @@ CREATE TABLE incarnations (
 );
 CREATE TABLE databases (
   resource TEXT PRIMARY KEY,
-  identity TEXT NOT NULL
+  identity TEXT NOT NULL,
+  pardoned INTEGER NOT NULL  -- an operator has accepted whichever stamp the database holds
 ) WITHOUT ROWID;
 CREATE TABLE drains (
   resource TEXT PRIMARY KEY,

@@ -44,8 +44,9 @@ xa::LogState SqliteLog::start() {
                                            .token = static_cast<std::uint64_t>(row.integer(1)),
                                            .position = static_cast<std::uint64_t>(row.integer(2))});
                 });
-  database_.run("SELECT resource, identity FROM databases", {},
-                [&](const Row& row) { state.databases[row.bytes(0)] = row.bytes(1); });
+  database_.run("SELECT resource, identity, pardoned FROM databases", {}, [&](const Row& row) {
+    state.databases[row.bytes(0)] = {row.bytes(1), row.integer(2) != 0};
+  });
   database_.run("SELECT resource, draining FROM drains", {},
                 [&](const Row& row) { state.draining[row.bytes(0)] = row.integer(1) != 0; });
   state.audit_length = audit_length(database_);
@@ -59,8 +60,9 @@ xa::LogState SqliteLog::start() {
 void SqliteLog::write(const xa::LogBatch& batch) {
   database_.transact([&] {
     for (const xa::Decision& decision : batch.decisions) store(decision);
-    for (const auto& [resource, identity] : batch.databases) {
-      database_.run("REPLACE INTO databases VALUES (?, ?)", {resource, identity});
+    for (const auto& [resource, binding] : batch.databases) {
+      database_.run("REPLACE INTO databases VALUES (?, ?, ?)",
+                    {resource, binding.database, std::int64_t{binding.pardoned}});
     }
     if (batch.position) {
       database_.run(

@@ -175,7 +175,7 @@ void Engine::resolved(const BranchId& branch, xa::Finding finding, Time now) {
 }
 
 bool Engine::needs_witnesses(const TxId& id) const {
-  return coordinator_.knows(id) || scanner_.knows(id);
+  return coordinator_.knows(id) || scanner_.knows(id) || provenance_.is_successors(id);
 }
 
 // A decision outlives a complete scan of every database, so that a branch that came back is seen

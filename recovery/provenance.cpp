@@ -1,13 +1,8 @@
 #include "recovery/provenance.hpp"
 
+#include <utility>
+
 namespace tmd::recovery {
-
-namespace {
-
-// Stands before a database's identity in the log while any stamp there is accepted.
-constexpr char kPardoned = '?';
-
-}  // namespace
 
 Provenance::Provenance(LogWriter& writer, const xa::LogState& state)
     : writer_(writer),
@@ -15,6 +10,7 @@ Provenance::Provenance(LogWriter& writer, const xa::LogState& state)
       earlier_(std::make_shared<std::vector<xa::Incarnation>>(state.lineage.begin(),
                                                               state.lineage.end() - 1)),
       current_(state.lineage.back()),
+      shared_(state.shared),
       databases_(state.databases),
       distrust_(state.distrust) {}
 
@@ -29,40 +25,39 @@ Credentials Provenance::credentials(const xa::ResourceInfo& resource) const {
                      .earlier = earlier_,
                      .current = {current_.number, current_.token, writer_.position()},
                      .has_tables = resource.has_tables(),
-                     .distrust = distrust_};
+                     .distrust = distrust_,
+                     .shared = shared_};
   if (const auto known = databases_.find(resource.name); known != databases_.end()) {
-    result.pardoned = known->second.starts_with(kPardoned);
-    const std::string database = known->second.substr(result.pardoned ? 1 : 0);
-    if (!database.empty()) result.database = database;
+    result.pardoned = known->second.pardoned;
+    if (!known->second.database.empty()) result.database = known->second.database;
   }
   return result;
 }
 
 // The log keeps its order, so a database's identity is durable before any decision about it is.
 void Provenance::learn(const std::string& resource, const Survey& survey) {
-  if (!survey.database.empty() && databases_[resource] != survey.database)
-    bind(resource, survey.database);
+  if (!survey.database.empty()) bind(resource, {survey.database});
   if (survey.standing == Survey::Standing::StaleLog && distrust_.empty()) {
     writer_.amend().distrust = distrust_ = survey.trouble;
   }
 }
 
 void Provenance::pardon(const std::string& resource) {
-  bind(resource, {kPardoned});
+  bind(resource, {.pardoned = true});
   ++pardons_;
 }
 
 void Provenance::trust_again(const std::vector<std::string>& resources) {
   writer_.amend().distrust = distrust_ = "";
   for (const std::string& resource : resources) {
-    const std::string database = databases_[resource];
-    if (!database.starts_with(kPardoned)) bind(resource, kPardoned + database);
+    bind(resource, {databases_[resource].database, true});
   }
   ++pardons_;
 }
 
-void Provenance::bind(const std::string& resource, const std::string& database) {
-  writer_.amend().databases[resource] = databases_[resource] = database;
+void Provenance::bind(const std::string& resource, const xa::Binding& binding) {
+  if (std::exchange(databases_[resource], binding) == binding) return;
+  writer_.amend().databases[resource] = binding;
 }
 
 }  // namespace tmd::recovery

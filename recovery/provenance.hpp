@@ -26,6 +26,9 @@ class Provenance {
   // Why this log cannot speak for the transaction; empty if it can.
   std::string disclaims(const TxId& id) const;
 
+  // Whether the transaction may be that of a daemon which has taken over from this one.
+  bool is_successors(const TxId& id) const { return shared_ && id.incarnation > current_.number; }
+
   Credentials credentials(const xa::ResourceInfo& resource) const;
   void learn(const std::string& resource, const Survey& survey);
 
@@ -39,13 +42,14 @@ class Provenance {
   int pardons() const { return pardons_; }
 
  private:
-  void bind(const std::string& resource, const std::string& database);
+  void bind(const std::string& resource, const xa::Binding& binding);
 
   LogWriter& writer_;
   xa::LogId log_;
   std::shared_ptr<const std::vector<xa::Incarnation>> earlier_;
   xa::Incarnation current_;
-  std::map<std::string, std::string> databases_;
+  bool shared_;
+  std::map<std::string, xa::Binding> databases_;
   std::string distrust_;
   int pardons_ = 0;
 };

@@ -48,8 +48,16 @@ Survey admit(xa::Resource& database, const Credentials& credentials, bool just_c
     }
   }
 
+  // A predecessor that is paused or cut off keeps its connection. It may stamp until that has
+  // ended, so the row is read again.
+  if (!locked && credentials.shared && (!row || accounts_for(credentials, row->stamp))) {
+    const std::string refusal = database.seize_lock(credentials.log);
+    if (refusal.empty()) return admit(database, credentials, false);
+    return {Standing::Rival, "an earlier leader is still connected to it: " + refusal};
+  }
+
   // Under this incarnation's own stamp, the lock is with a connection that it has given up.
-  if (!locked && !(row && row->stamp.token == credentials.current.token)) {
+  if (!locked && (credentials.shared || !row || row->stamp.token != credentials.current.token)) {
     return {Standing::Rival, "another tmd with a copy of this log is connected to it"};
   }
   if (!credentials.has_tables) return {Standing::Admitted, fitness.unsafe};

@@ -6,6 +6,10 @@
 //
 // Invariant: a database's identity row never claims more than the log durably holds. So a row that
 // the log cannot account for proves that the log is an older copy, and lacks decisions.
+//
+// Invariant: on a shared log, an admitted connection holds the log's lock, and read the stamp after
+// it got the lock. So whatever a deposed leader reads there, it reads before its successor has
+// acted: no witness that it looks for has been pruned behind its back.
 #pragma once
 
 #include <memory>
@@ -26,6 +30,7 @@ struct Credentials {
   std::optional<std::string> database;  // none before the first contact
   std::string distrust;
   bool pardoned = false;  // an operator has accepted whatever is there
+  bool shared = false;    // as in xa::LogState
 };
 
 struct Survey {

@@ -30,20 +30,31 @@ struct Incarnation {
   friend bool operator==(const Incarnation&, const Incarnation&) = default;
 };
 
+// Which database a resource is.
+struct Binding {
+  std::string database;   // its identity; empty while any will do
+  bool pardoned = false;  // an operator has accepted whichever stamp it holds
+
+  friend bool operator==(const Binding&, const Binding&) = default;
+};
+
 struct LogState {
   LogId id = 0;
-  std::vector<Incarnation> lineage;              // oldest first; the last one is new
-  Time horizon;                                  // the highest begin time of any deleted decision
-  std::map<std::string, std::string> databases;  // the identity of each resource's database
-  std::string distrust;                          // why this log is known to be incomplete, if it is
+  std::vector<Incarnation> lineage;          // oldest first; the last one is new
+  Time horizon;                              // the highest begin time of any deleted decision
+  std::map<std::string, Binding> databases;  // by resource
+  std::string distrust;                      // why this log is known to be incomplete, if it is
   std::vector<Decision> unfinished;
   std::map<std::string, bool> draining;
   std::uint64_t audit_length = 0;
+
+  // Daemons take turns at this log. An earlier incarnation may still run, but can write no more.
+  bool shared = false;
 };
 
 struct LogBatch {
   std::vector<Decision> decisions;  // in order; each replaces what is stored under its id
-  std::map<std::string, std::string> databases;
+  std::map<std::string, Binding> databases;
   std::optional<std::uint64_t> position;  // of the current incarnation
   std::optional<std::string> distrust;
   std::optional<Time> horizon;  // raises it, and never lowers it

@@ -90,6 +90,9 @@ class Resource {
   // Takes or keeps the lock that a daemon holds for as long as it is connected.
   virtual bool lock(LogId log) = 0;
 
+  // Ends the connection that has that lock, and takes it. Returns why not, or nothing.
+  virtual std::string seize_lock(LogId /*log*/) { return "tmd cannot end its connection"; }
+
   virtual std::vector<PreparedBranch> prepared() = 0;
 
   // Those that a live connection still has, so that it may yet prepare or finish them.

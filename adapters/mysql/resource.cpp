@@ -136,10 +136,11 @@ class MysqlResource final : public adapters::SqlResource {
         witness_table_, others[0][0]);
   }
 
-  bool lock(xa::LogId log) override {
-    locked_ = locked_ ||
-              query(fmt::format("SELECT GET_LOCK('{}', 0)", log_lock_name(log))).at(0).at(0) == "1";
-    return locked_;
+  bool lock(xa::LogId log) override { return locked_ || await_lock(log, 0); }
+
+  std::string seize_lock(xa::LogId log) override {
+    if (std::string refusal = end_holder_of(log_lock_name(log)); !refusal.empty()) return refusal;
+    return await_lock(log, 1) ? "" : "its connection is slow to end";
   }
 
   // On MySQL, a branch is surely prepared if it is listed both before and after its one-phase lock
@@ -170,13 +171,7 @@ class MysqlResource final : public adapters::SqlResource {
     return with_lock_in_use(branches, &BranchId::short_name);
   }
 
-  std::string evict(const BranchId& branch) override {
-    const Result result =
-        attempt(fmt::format("KILL CONNECTION IS_USED_LOCK('{}')", branch.short_name()));
-    if (!result.error || result.error->code == kUnknownThread) return {};
-    return fmt::format("{}; run: GRANT {} ON *.* TO {};", xa::describe(*result.error),
-                       mariadb_ ? "CONNECTION ADMIN" : "CONNECTION_ADMIN", grantee());
-  }
+  std::string evict(const BranchId& branch) override { return end_holder_of(branch.short_name()); }
 
   // MySQL lets go at XA PREPARE. On MariaDB, one reading serves every listed branch that had lost
   // its owner before it.
@@ -298,6 +293,18 @@ class MysqlResource final : public adapters::SqlResource {
     const std::string account = query("SELECT CURRENT_USER()").at(0).at(0);
     const std::size_t at = account.rfind('@');
     return xa::enclose(account.substr(0, at), '`') + '@' + xa::enclose(account.substr(at + 1), '`');
+  }
+
+  bool await_lock(xa::LogId log, int seconds) {
+    const Rows got = query(fmt::format("SELECT GET_LOCK('{}', {})", log_lock_name(log), seconds));
+    return locked_ = got.at(0).at(0) == "1";
+  }
+
+  std::string end_holder_of(const std::string& lock) {
+    const Result result = attempt(fmt::format("KILL CONNECTION IS_USED_LOCK('{}')", lock));
+    if (!result.error || result.error->code == kUnknownThread) return {};
+    return fmt::format("{}; run: GRANT {} ON *.* TO {};", xa::describe(*result.error),
+                       mariadb_ ? "CONNECTION ADMIN" : "CONNECTION_ADMIN", grantee());
   }
 
   std::vector<xa::PreparedBranch> xa_recover() {

@@ -16,8 +16,8 @@ namespace {
 
 using xa::BranchId;
 
-std::string holder_of(const BranchId& branch) {
-  return fmt::format("{} AND {} = {}", kLiveLocks, kLockKey, lock_key(branch.str()));
+std::string holder_of(const std::string& lock) {
+  return fmt::format("{} AND granted AND {} = {}", kLiveLocks, kLockKey, lock_key(lock));
 }
 
 class PostgresResource final : public adapters::SqlResource {
@@ -72,7 +72,7 @@ class PostgresResource final : public adapters::SqlResource {
     const Rows holders = query(fmt::format(
         "SELECT pg_has_role(usesysid, (SELECT oid FROM pg_roles WHERE rolname = {}), 'MEMBER') "
         "FROM pg_stat_activity WHERE pid IN (SELECT pid FROM {})",
-        literal(account), holder_of(branch)));
+        literal(account), holder_of(branch.str())));
     if (holders.empty()) return std::string(adapters::kOtherDatabase);
     if (holders[0][0] != "t") return "the connection does not run as the role that it names";
     if (!as_role(account, "SELECT").empty()) {
@@ -88,6 +88,14 @@ class PostgresResource final : public adapters::SqlResource {
                       .at(0)
                       .at(0) == "t";
     return locked_;
+  }
+
+  std::string seize_lock(xa::LogId log) override {
+    const std::string lock = log_lock_name(log);
+    if (std::string refusal = end_holder_of(lock); !refusal.empty()) return refusal;
+    const Result result = attempt(fmt::format("SELECT pg_advisory_lock({})", lock_key(lock)));
+    locked_ = !result.error;
+    return locked_ ? "" : xa::describe(*result.error);
   }
 
   // The view covers the whole cluster, but a branch can be finished only from its own database.
@@ -116,11 +124,7 @@ class PostgresResource final : public adapters::SqlResource {
     return result;
   }
 
-  std::string evict(const BranchId& branch) override {
-    const Result result =
-        attempt(fmt::format("SELECT pg_terminate_backend(pid) FROM {}", holder_of(branch)));
-    return result.error ? xa::describe(*result.error) : "";
-  }
+  std::string evict(const BranchId& branch) override { return end_holder_of(branch.str()); }
 
   xa::Teardown teardown(const BranchId& /*branch*/) override { return xa::Teardown::Complete; }
 
@@ -182,6 +186,12 @@ class PostgresResource final : public adapters::SqlResource {
   }
 
   std::string grantee() override { return identifier(user_); }
+
+  std::string end_holder_of(const std::string& lock) {
+    const Result result =
+        attempt(fmt::format("SELECT pg_terminate_backend(pid) FROM {}", holder_of(lock)));
+    return result.error ? xa::describe(*result.error) : "";
+  }
 
   std::string finish_listed(const std::string& name, xa::Resolution resolution) {
     const auto owner = owners_.find(name);

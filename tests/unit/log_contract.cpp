@@ -94,20 +94,20 @@ TEST_P(LogContract, KeepsAnyBytesAsText) {
   for (int byte = 0; byte < 256; ++byte) bytes += static_cast<char>(byte);
   xa::Decision decision = transfer(first_.id, 10);
   decision.reason = decision.client = decision.branches[1].note = bytes;
-  log_->write({.decisions = {decision}, .databases = {{"orders", bytes}}, .distrust = bytes});
+  log_->write({.decisions = {decision}, .databases = {{"orders", {bytes}}}, .distrust = bytes});
 
   const xa::LogState state = restart();
   EXPECT_THAT(state.unfinished, ElementsAre(decision));
-  EXPECT_EQ(state.databases.at("orders"), bytes);
+  EXPECT_EQ(state.databases.at("orders").database, bytes);
   EXPECT_EQ(state.distrust, bytes);
 }
 
 TEST_P(LogContract, KeepsAnEmptyIdentityAndTheEndOfDistrust) {
-  log_->write({.databases = {{"orders", "old"}}, .distrust = "stale"});
-  log_->write({.databases = {{"orders", ""}}, .distrust = ""});
+  log_->write({.databases = {{"orders", {"old"}}}, .distrust = "stale"});
+  log_->write({.databases = {{"orders", {"", true}}}, .distrust = ""});
 
   const xa::LogState state = restart();
-  EXPECT_THAT(state.databases, ElementsAre(testing::Pair("orders", "")));
+  EXPECT_THAT(state.databases, ElementsAre(testing::Pair("orders", xa::Binding{"", true})));
   EXPECT_EQ(state.distrust, "");
 }
 
@@ -191,7 +191,9 @@ xa::LogBatch any_batch(xa::LogId log, std::uint64_t audit_length) {
       if (below(2) == 0) branch.forced = xa::Resolution(below(2));
     }
   }
-  if (below(3) == 0) batch.databases[below(2) == 0 ? "orders" : "stock"] = any_text();
+  if (below(3) == 0) {
+    batch.databases[below(2) == 0 ? "orders" : "stock"] = {any_text(), below(2) == 0};
+  }
   if (below(3) == 0) batch.distrust = any_text();
   if (below(5) == 0) batch.horizon = at_ms(below(kTimes));
   if (below(3) == 0) batch.draining[below(2) == 0 ? "orders" : "stock"] = below(2) == 0;
