@@ -87,9 +87,10 @@ class SqlDriver final : public xa::BranchDriver {
       if (pipelined) {
         pipeline_->send(script.statements);
       } else if (in_background) {
-        Errand errand(std::bind_front(run_one_by_one, std::ref(*connection_), std::move(script)));
+        std::packaged_task<std::vector<Result>()> errand(
+            std::bind_front(run_one_by_one, std::ref(*connection_), std::move(script)));
         std::future<std::vector<Result>> results = errand.get_future();
-        hand_to_helper(std::move(errand));
+        hand_to_helper(Errand(std::move(errand)));
         with_helper_ = std::move(results);
       } else {
         deferred_ = std::move(script);

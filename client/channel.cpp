@@ -75,8 +75,11 @@ bool Channel::send(std::string_view message, Deadline deadline) {
   return false;
 }
 
-std::optional<std::string> Channel::receive(Deadline deadline) {
+std::optional<std::string> Channel::receive(Deadline deadline, const std::stop_token& stop) {
   try {
+    const std::stop_callback hang_up(stop, [this] {
+      if (is_open()) ::shutdown(stream_->socket(), SHUT_RDWR);
+    });
     do {
       std::string_view rest = unread_;
       if (const std::optional<std::string_view> frame =

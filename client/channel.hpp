@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -29,7 +30,8 @@ class Channel {
   // False proves that the daemon will never see the message.
   bool send(std::string_view message, Deadline deadline);
 
-  std::optional<std::string> receive(Deadline deadline);
+  // A stop, from any thread, ends the connection.
+  std::optional<std::string> receive(Deadline deadline, const std::stop_token& stop = {});
 
   // Open, with nothing to read.
   bool quiet() const;

@@ -1,11 +1,11 @@
-// client/client.cpp: the public classes, which hand everything on to Work and SessionPool.
+// client/client.cpp: the public classes, which hand everything on to Work, Joiner and SessionPool.
 #include <tmd/client.hpp>
 
 #include <random>
 #include <thread>
 #include <utility>
 
-#include "client/work.hpp"
+#include "client/joiner.hpp"
 
 namespace tmd {
 namespace {
@@ -28,6 +28,8 @@ Transaction::Transaction(Transaction&&) noexcept = default;
 Transaction& Transaction::operator=(Transaction&&) noexcept = default;
 Transaction::~Transaction() = default;
 
+std::string Transaction::token() { return work().token(); }
+
 void Transaction::enlist(std::string_view resource, std::unique_ptr<Participant> connection,
                          const BranchOptions& options) {
   work().enlist(resource, std::move(connection), options);
@@ -44,11 +46,58 @@ client::Work& Transaction::work() {
   throw UsageError(Misuse::InvalidArgument, {.summary = "this Transaction was moved from"});
 }
 
+Part::Part(std::unique_ptr<client::Work> work)
+    : id_(work->id()),
+      token_(work->token()),
+      joiner_(std::make_unique<client::Joiner>(std::move(work))) {}
+
+Part::Part(Part&&) noexcept = default;
+Part& Part::operator=(Part&&) noexcept = default;
+Part::~Part() = default;
+
+void Part::enlist(std::string_view resource, std::unique_ptr<Participant> connection,
+                  const BranchOptions& options) {
+  joiner().work("enlist in").enlist(resource, std::move(connection), options);
+}
+
+void Part::prepare() { joiner().prepare(); }
+
+Outcome Part::wait() {
+  while (true) {
+    if (const std::optional<Outcome> outcome = wait_for(xa::kMaxTimeout)) return *outcome;
+  }
+}
+
+std::optional<Outcome> Part::wait_for(std::chrono::milliseconds longest) {
+  return joiner().wait_for(longest);
+}
+
+void Part::on_outcome(std::function<void(Outcome)> callback) {
+  joiner().on_outcome(std::move(callback));
+}
+
+Outcome Part::leave() { return joiner().leave(); }
+
+void Part::rollback() { joiner().rollback(); }
+
+client::Joiner& Part::joiner() {
+  if (joiner_) return *joiner_;
+  throw UsageError(Misuse::InvalidArgument, {.summary = "this Part was moved from"});
+}
+
 Client::Client(std::string socket, ClientOptions options)
     : sessions_(std::make_shared<client::SessionPool>(std::move(socket), std::move(options))) {}
 
 Transaction Client::begin(const TransactionOptions& options) const {
-  return Transaction(std::make_unique<client::Work>(sessions_, options));
+  return Transaction(
+      std::make_unique<client::Work>(sessions_, client::begin(*sessions_, options), options));
+}
+
+Part Client::join(std::string_view token, const JoinOptions& options) const {
+  const TransactionOptions own{
+      .isolation = options.isolation, .read_only = options.read_only, .patience = options.patience};
+  return Part(std::make_unique<client::Work>(sessions_,
+                                             client::join(*sessions_, token, own.patience), own));
 }
 
 Receipt Client::run(const std::function<void(Transaction&)>& body,

@@ -34,6 +34,15 @@ UsageError already_ended(const std::string& id, std::string_view action, Outcome
            fmt::format("it has already ended, and its outcome is \"{}\"", to_string(outcome))}};
 }
 
+UsageError cannot(const std::string& id, std::string_view action, std::string detail) {
+  return {Misuse::InvalidArgument,
+          {id, fmt::format("cannot {} transaction {}", action, id), std::move(detail)}};
+}
+
+UsageError of_parent(const std::string& id, std::string_view action) {
+  return cannot(id, action, "it belongs to the parent of this process");
+}
+
 UsageError cannot_enlist(Misuse misuse, const std::string& id, std::string_view resource,
                          std::string detail) {
   return {misuse,

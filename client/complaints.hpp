@@ -15,6 +15,9 @@ namespace tmd::client {
 
 UsageError already_ended(const std::string& id, std::string_view action, Outcome outcome);
 
+UsageError cannot(const std::string& id, std::string_view action, std::string detail);
+UsageError of_parent(const std::string& id, std::string_view action);
+
 UsageError cannot_enlist(Misuse misuse, const std::string& id, std::string_view resource,
                          std::string detail);
 

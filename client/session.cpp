@@ -35,15 +35,16 @@ Unavailable unreachable(
 
 Deadline after(xa::Duration duration) { return Clock::now() + duration; }
 
-Session::Session(const std::string& socket, const ClientOptions& options, xa::Duration wait) try {
+Session::Session(const std::string& socket, const ClientOptions& options, xa::Duration wait,
+                 Purpose purpose) try {
+  const xa::Hello hello{.application = options.application, .joining = purpose == Purpose::Join};
   const Deadline at_the_latest =
       after(wait > xa::Duration::zero() ? std::max(wait, options.restart_timeout) : wait);
   Deadline give_up = after(wait);
   for (int attempts = 0;; ++attempts) {
     const Deadline deadline = std::max(give_up, after(kShortestGreeting));
     const std::error_code error = channel_.connect(socket, options.tls, deadline);
-    const Greeting greeting =
-        error ? Greeting::Unanswered : greet(options.application, deadline, at_the_latest);
+    const Greeting greeting = error ? Greeting::Unanswered : greet(hello, deadline, at_the_latest);
     if (greeting == Greeting::Welcomed) return;
     if (!channel_.tls_failure().empty()) {
       throw unreachable(socket, channel_.tls_failure(), "Check both sides' certificates.");
@@ -65,9 +66,8 @@ Session::Session(const std::string& socket, const ClientOptions& options, xa::Du
   throw unreachable(socket, problem.what(), problem.hint());
 }
 
-Session::Greeting Session::greet(const std::string& application, Deadline deadline,
-                                 Deadline if_postponed) {
-  tell(xa::Hello{.application = application});
+Session::Greeting Session::greet(const xa::Hello& hello, Deadline deadline, Deadline if_postponed) {
+  tell(hello);
   std::optional<xa::Response> response = receive(deadline);
   if (!response) return Greeting::Unanswered;
   if (const auto* failure = std::get_if<xa::Failure>(&*response)) {
@@ -108,16 +108,16 @@ bool Session::begin(const xa::Begin& begin) {
   return false;
 }
 
-std::optional<xa::Response> Session::hear(Deadline deadline) {
-  while (std::optional<xa::Response> response = receive(deadline)) {
+std::optional<xa::Response> Session::hear(Deadline deadline, const std::stop_token& stop) {
+  while (std::optional<xa::Response> response = receive(deadline, stop)) {
     if (!std::holds_alternative<xa::Goodbye>(*response)) return response;
     dismissed_ = true;
   }
   return std::nullopt;
 }
 
-std::optional<xa::Response> Session::receive(Deadline deadline) {
-  const std::optional<std::string> message = channel_.receive(deadline);
+std::optional<xa::Response> Session::receive(Deadline deadline, const std::stop_token& stop) {
+  const std::optional<std::string> message = channel_.receive(deadline, stop);
   if (!message) return std::nullopt;
   try {
     xa::Response response = xa::decode_response(*message);

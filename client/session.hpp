@@ -13,11 +13,17 @@ namespace tmd::client {
 // The deadline `duration` from now.
 Deadline after(xa::Duration duration);
 
+enum class Purpose {
+  Any,
+  Join,  // a daemon that is draining still lets it in
+};
+
 class Session {
  public:
   // Keeps trying for `wait`, and for longer if the daemon says that it is draining; once, if `wait`
   // is zero. Throws Unavailable.
-  Session(const std::string& socket, const ClientOptions& options, xa::Duration wait);
+  Session(const std::string& socket, const ClientOptions& options, xa::Duration wait,
+          Purpose purpose = Purpose::Any);
 
   const xa::Welcome& welcome() const { return welcome_; }
 
@@ -34,7 +40,7 @@ class Session {
   bool tell(const xa::Request& request);
 
   // The next answer. Without one by the deadline, the session is closed.
-  std::optional<xa::Response> hear(Deadline deadline);
+  std::optional<xa::Response> hear(Deadline deadline, const std::stop_token& stop = {});
 
   // The same, for an answer that must be of one kind.
   template <class Answer>
@@ -61,8 +67,8 @@ class Session {
  private:
   enum class Greeting { Welcomed, Postponed, Unanswered };
 
-  Greeting greet(const std::string& application, Deadline deadline, Deadline if_postponed);
-  std::optional<xa::Response> receive(Deadline deadline);
+  Greeting greet(const xa::Hello& hello, Deadline deadline, Deadline if_postponed);
+  std::optional<xa::Response> receive(Deadline deadline, const std::stop_token& stop = {});
 
   Channel channel_;
   xa::Welcome welcome_;

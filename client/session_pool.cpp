@@ -21,11 +21,11 @@ SessionPool::SessionPool(std::string socket, ClientOptions options)
   if (options_.application.empty()) options_.application = program_invocation_short_name;
 }
 
-std::unique_ptr<Session> SessionPool::take(xa::Duration wait) {
+std::unique_ptr<Session> SessionPool::take(xa::Duration wait, Purpose purpose) {
   while (std::unique_ptr<Session> session = take_idle()) {
     if (session->reusable()) return session;
   }
-  return std::make_unique<Session>(socket_, options_, wait);
+  return std::make_unique<Session>(socket_, options_, wait, purpose);
 }
 
 void SessionPool::give_back(std::unique_ptr<Session> session) {

@@ -24,7 +24,7 @@ class SessionPool {
   const ClientOptions& options() const { return options_; }
 
   // Throws Unavailable.
-  std::unique_ptr<Session> take(xa::Duration wait);
+  std::unique_ptr<Session> take(xa::Duration wait, Purpose purpose = Purpose::Any);
   void give_back(std::unique_ptr<Session> session);
 
   // Nothing if the daemon did not answer. Throws Unavailable.

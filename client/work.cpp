@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "client/complaints.hpp"
+#include "transport/secret.hpp"
+#include "xa/token.hpp"
 
 namespace tmd::client {
 namespace {
@@ -19,24 +21,16 @@ std::string_view kind_of(Dialect dialect) {
   return dialect == Dialect::PostgreSQL ? "a PostgreSQL" : "a MySQL";
 }
 
-const TransactionOptions& validated(const TransactionOptions& options) {
-  for (const xa::Duration duration : {options.timeout, options.patience}) {
-    if (duration > xa::Duration::zero() && duration <= xa::kMaxTimeout) continue;
-    throw UsageError(Misuse::InvalidArgument,
-                     {.summary = "cannot begin a transaction",
-                      .detail = "timeout and patience must be between a millisecond and a day"});
-  }
-  return options;
-}
-
 }  // namespace
 
-Work::Work(std::shared_ptr<SessionPool> pool, const TransactionOptions& options)
+Work::Work(std::shared_ptr<SessionPool> pool, Opening opening, const TransactionOptions& options)
     : pool_(std::move(pool)),
-      options_(validated(options)),
-      id_(begin()),
+      options_(options),
+      session_(std::move(opening.session)),
+      id_(opening.id),
       name_(id_.str()),
-      committer_(id_.begun + options.timeout, options.patience, session_->welcome().overlap) {}
+      token_(std::move(opening.token)),
+      committer_(std::move(opening.committer)) {}
 
 Work::~Work() { abandon(); }
 
@@ -46,14 +40,14 @@ void Work::operator delete(Work* work, std::destroying_delete_t) {
   operator delete(static_cast<void*>(work));
 }
 
-// A session can end between being taken and being used, if the daemon stops just then.
-xa::TxId Work::begin() {
-  for (int attempts = 0; attempts < 10; ++attempts) {
-    session_ = pool_->take(pool_->options().connect_timeout);
-    const xa::TxId id = session_->next_id();
-    if (session_->begin({id.sequence, id.begun, options_.timeout})) return id;
-  }
-  throw Unavailable({.summary = "cannot begin a transaction", .detail = xa::kDaemonLost.reason});
+// From the moment that a token may exist, the commit needs the daemon.
+const std::string& Work::token() {
+  if (!token_.empty()) return token_;
+  require_open("share");
+  const xa::Token token{id_, transport::new_secret()};
+  committer_.share();
+  ask<xa::Noted>(xa::Share{token.secret});
+  return token_ = token.str();
 }
 
 void Work::enlist(std::string_view resource, std::unique_ptr<Participant> connection,
@@ -64,13 +58,13 @@ void Work::enlist(std::string_view resource, std::unique_ptr<Participant> connec
   if (committer_.overdue(now())) fail(xa::kTimeout);
   have_checked("", {info.name});
 
-  const auto number = static_cast<xa::BranchNumber>(branches_.size());
+  const xa::BranchNumber number = committer_.next_number();
   Branch branch = make_branch({.id = {id_, number, info.name},
                                .schema = read_only ? "" : info.schema,
                                .isolation = options.isolation.value_or(options_.isolation),
                                .read_only = read_only},
                               std::move(connection));
-  const xa::Started started = branch->start(session_->deadline(id_.begun + options_.timeout));
+  const xa::Started started = branch->start(session_->deadline(committer_.deadline()));
   if (started.untouched)
     throw cannot_enlist(Misuse::OpenTransaction, name_, resource, kInTransaction);
 
@@ -86,20 +80,30 @@ void Work::enlist(std::string_view resource, std::unique_ptr<Participant> connec
 Receipt Work::commit(Until until) {
   require_open("commit");
   drive(committer_.commit(now()), until);
-  if (in_flight_) return {name_, committer_.unfinished()};
+  if (rest_) return {name_, committer_.unfinished()};
   if (conclusion_->outcome != Outcome::Committed) throw_outcome(name_, *conclusion_);
   return {name_, conclusion_->pending};
 }
 
 Receipt Work::finish() {
   require_ours("finish");
-  if (!in_flight_ && !conclusion_) {
-    throw UsageError(Misuse::InvalidArgument,
-                     {name_, "cannot finish transaction " + name_, "it has not been committed"});
-  }
+  if (!rest_ && !conclusion_) throw cannot(name_, "finish", "it has not been committed");
   abandon();
   if (conclusion_->outcome != Outcome::Committed) throw_outcome(name_, *conclusion_);
   return {name_, conclusion_->pending};
+}
+
+void Work::prepare() {
+  require_open("prepare");
+  drive(committer_.prepare(now()), Until::Durable);
+  if (conclusion_ && conclusion_->outcome == Outcome::RolledBack)
+    throw_outcome(name_, *conclusion_);
+}
+
+Outcome Work::see_through(std::stop_token stop) {
+  stop_ = std::move(stop);
+  abandon();
+  return conclusion_->outcome;
 }
 
 void Work::rollback() {
@@ -110,24 +114,18 @@ void Work::rollback() {
 
 bool Work::abandon() {
   if (!origin_.is_here()) return false;
-  if (std::optional<xa::Committer::Work> work = std::exchange(in_flight_, std::nullopt)) {
-    work->until = now() + options_.patience;
-    drive(collect(*work, 0));
-  }
+  if (rest_) drive(std::exchange(rest_, nullptr)());
   if (!conclusion_) drive(committer_.rollback({"the application rolled it back"}, now()));
   return conclusion_->outcome == Outcome::RolledBack && conclusion_->cause.retryable;
 }
 
 void Work::require_ours(std::string_view action) const {
-  if (origin_.is_here()) return;
-  throw UsageError(Misuse::InvalidArgument,
-                   {name_, fmt::format("cannot {} transaction {}", action, name_),
-                    "it belongs to the parent of this process"});
+  if (!origin_.is_here()) throw of_parent(name_, action);
 }
 
 void Work::require_open(std::string_view action) const {
   require_ours(action);
-  if (in_flight_) throw already_ended(name_, action, Outcome::Committed);
+  if (rest_) throw already_ended(name_, action, Outcome::Committed);
   if (conclusion_) throw already_ended(name_, action, conclusion_->outcome);
 }
 
@@ -145,14 +143,11 @@ const xa::ResourceInfo& Work::admit(std::string_view resource, const Participant
     throw refuse(Misuse::UnknownResource,
                  fmt::format("tmd has no such resource, only {}", fmt::join(names, ", ")));
   }
-  if (branches_.size() == xa::kMaxBranches) {
-    throw refuse(Misuse::InvalidArgument,
-                 fmt::format("a transaction has at most {} branches", xa::kMaxBranches));
-  }
-  if (!info->prepares && !read_only && committer_.has_last_resource()) {
-    throw refuse(
-        Misuse::SecondLastResource,
-        "it has prepare = false, and a transaction can write through only one such branch");
+  if (std::string objection = committer_.objection_to(*info, !read_only); !objection.empty()) {
+    throw refuse(info->prepares || read_only ? Misuse::InvalidArgument
+                 : committer_.is_joiner()    ? Misuse::CannotPrepare
+                                             : Misuse::SecondLastResource,
+                 std::move(objection));
   }
   const Connection::State state = connection ? connection->state() : Connection::State::Broken;
   if (state == Connection::State::Broken) {
@@ -175,13 +170,18 @@ const xa::ResourceInfo& Work::admit(std::string_view resource, const Participant
 void Work::have_checked(const std::string& fingerprint, const xa::Check& check) {
   const std::string what = check.resource + ':' + fingerprint;
   if (pool_->approved(*session_, what)) return;
-  const xa::Time until = std::min(id_.begun + options_.timeout, now() + options_.patience);
-  const std::optional<xa::Checked> answer =
-      session_->ask<xa::Checked>(check, session_->deadline(until));
+  const auto answer = ask<xa::Checked>(check);
+  if (!answer.refusal.empty()) fail({answer.refusal, check.resource});
+  pool_->approve(*session_, what);
+}
+
+template <class Answer>
+Answer Work::ask(const xa::Request& request) {
+  const xa::Time until = std::min(committer_.deadline(), now() + options_.patience);
+  std::optional<Answer> answer = session_->ask<Answer>(request, session_->deadline(until));
   if (committer_.overdue(now())) fail(xa::kTimeout);
   if (!answer) fail(xa::kDaemonLost);
-  if (!answer->refusal.empty()) fail({answer->refusal, check.resource});
-  pool_->approve(*session_, what);
+  return std::move(*answer);
 }
 
 void Work::fail(xa::Cause cause) {
@@ -191,19 +191,33 @@ void Work::fail(xa::Cause cause) {
 
 void Work::drive(Step step, Until until) {
   while (!conclusion_) {
-    if (auto* work = std::get_if<xa::Committer::Work>(&step);
-        work && until == Until::Durable && only_visibility_remains(*work)) {
-      launch(*work);
-      committer_.promise();
-      in_flight_ = std::move(*work);
-      return;
-    }
+    if (until == Until::Durable && put_off(step)) return;
     std::visit(xa::Match{[&](const xa::Committer::Conclusion& end) { conclusion_ = end; },
                          [&](const auto& next) { step = take(next); }},
                step);
   }
   branches_.clear();
   pool_->give_back(std::move(session_));
+}
+
+// Sets the step going and keeps the rest for later, if the caller need not wait for it.
+bool Work::put_off(const Step& step) {
+  const auto* work = std::get_if<xa::Committer::Work>(&step);
+  if (committer_.awaits_initiator()) {
+    rest_ = [step] { return step; };
+  } else if (committer_.is_joiner()) {
+    return false;
+  } else if (work && only_visibility_remains(*work)) {
+    launch(*work);
+    committer_.promise();
+    rest_ = [this, commands = work->commands] {
+      return collect({commands, now() + options_.patience}, 0);
+    };
+  } else if (committer_.only_joiners_remain()) {
+    const bool sent = session_->tell(std::get<xa::Release>(step));
+    rest_ = [this, sent] { return committer_.told(sent, now()); };
+  }
+  return rest_ != nullptr;
 }
 
 // A driver that blocks would have to be left running beside the application.
@@ -241,15 +255,12 @@ Work::Step Work::take(const xa::Committer::Work& work) { return collect(work, la
 
 Work::Step Work::take(const xa::Committer::Ask& ask) {
   if (!session_->tell(ask.request)) return committer_.unsent(now());
-  if (const std::optional<xa::Response> answer = session_->hear(session_->deadline(ask.until))) {
-    if (std::holds_alternative<xa::Granted>(*answer)) return committer_.granted(now());
-    if (const auto* report = std::get_if<xa::Report>(&*answer))
-      return committer_.heard(*report, now());
-  }
-  return committer_.silence(now());
+  const std::optional<xa::Response> answer = session_->hear(session_->deadline(ask.until), stop_);
+  return committer_.answered(answer, now());
 }
 
 Work::Step Work::take(const xa::Committer::Poll& poll) {
+  if (stop_.stop_requested()) return committer_.leave(now());
   std::this_thread::sleep_until(session_->deadline(poll.at));
   const Deadline deadline = session_->deadline(poll.until);
   std::optional<xa::Report> report;
@@ -259,7 +270,7 @@ Work::Step Work::take(const xa::Committer::Poll& poll) {
   } catch (const Unavailable&) {
     // The daemon is not back yet.
   }
-  return report ? committer_.heard(*report, now()) : committer_.silence(now());
+  return committer_.answered(report, now());
 }
 
 Work::Step Work::take(const xa::Request& notice) {

@@ -2,9 +2,11 @@
 // steps that xa::Committer gives it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <new>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,15 +14,13 @@
 #include <tmd/client.hpp>
 
 #include "client/branch.hpp"
-#include "client/session_pool.hpp"
-#include "xa/committer.hpp"
+#include "client/opening.hpp"
 
 namespace tmd::client {
 
 class Work {
  public:
-  // Throws Unavailable.
-  Work(std::shared_ptr<SessionPool> pool, const TransactionOptions& options);
+  Work(std::shared_ptr<SessionPool> pool, Opening opening, const TransactionOptions& options);
   Work(const Work&) = delete;
   Work& operator=(const Work&) = delete;
   ~Work();
@@ -33,12 +33,20 @@ class Work {
 
   const std::string& id() const { return name_; }
 
+  bool ended() const { return conclusion_.has_value(); }
+
   // As Transaction's.
+  const std::string& token();
   void enlist(std::string_view resource, std::unique_ptr<Participant> connection,
               const BranchOptions& options);
   Receipt commit(Until until);
   Receipt finish();
   void rollback();
+
+  // For a joiner: the steps up to its vote, and those after it. On a stop, it leaves what is still
+  // prepared to the daemon.
+  void prepare();
+  Outcome see_through(std::stop_token stop);
 
   // Rolls back, unless it has ended or is committed. Returns whether it was rolled back and a rerun
   // may succeed.
@@ -47,15 +55,17 @@ class Work {
  private:
   using Step = xa::Committer::Step;
 
-  xa::TxId begin();
   void require_ours(std::string_view action) const;
   void require_open(std::string_view action) const;
   const xa::ResourceInfo& admit(std::string_view resource, const Participant* connection,
                                 bool read_only) const;
   void have_checked(const std::string& fingerprint, const xa::Check& check);
+  template <class Answer>
+  Answer ask(const xa::Request& request);
   [[noreturn]] void fail(xa::Cause cause);
 
   void drive(Step step, Until until = Until::Visible);
+  bool put_off(const Step& step);
   bool only_visibility_remains(const xa::Committer::Work& work) const;
   std::size_t launch(const xa::Committer::Work& work);
   Step collect(const xa::Committer::Work& work, std::size_t first);
@@ -72,9 +82,11 @@ class Work {
   std::unique_ptr<Session> session_;
   xa::TxId id_;
   std::string name_;
+  std::string token_;
   xa::Committer committer_;
   std::vector<Branch> branches_;
-  std::optional<xa::Committer::Work> in_flight_;  // phase two, after commit(Until::Durable)
+  std::function<Step()> rest_;  // after commit(Until::Durable), or a joiner's vote
+  std::stop_token stop_;
   std::optional<xa::Committer::Conclusion> conclusion_;
 };
 

@@ -86,6 +86,29 @@ void Engine::handle(xa::SessionId session, const xa::Inquire& inquire, Time /*no
   });
 }
 
+void Engine::handle(xa::SessionId session, const xa::Share& share, Time /*now*/) {
+  coordinator_.share(session, share);
+  runtime_.reply(session, xa::Noted{});
+}
+
+void Engine::handle(xa::SessionId session, const xa::Join& join, Time now) {
+  runtime_.reply(session, coordinator_.join(session, join, now));
+}
+
+void Engine::handle(xa::SessionId session, const xa::Vote& vote, Time now) {
+  coordinator_.vote(session, vote, now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::Seal& /*seal*/, Time now) {
+  coordinator_.seal(session, now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::Await& /*await*/, Time now) {
+  if (const std::optional<TxId> over = coordinator_.await(session, now)) {
+    handle(session, xa::Inquire{over->str()}, now);
+  }
+}
+
 void Engine::close_session(xa::SessionId session, Time now) {
   coordinator_.close_session(session, now);
 }

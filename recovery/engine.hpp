@@ -27,6 +27,11 @@ class Engine final : private xa::Actions, private SiteListener {
   void handle(xa::SessionId session, const xa::Abort& abort, Time now);
   void handle(xa::SessionId session, const xa::Release& release, Time now);
   void handle(xa::SessionId session, const xa::Inquire& inquire, Time now);
+  void handle(xa::SessionId session, const xa::Share& share, Time now);
+  void handle(xa::SessionId session, const xa::Join& join, Time now);
+  void handle(xa::SessionId session, const xa::Vote& vote, Time now);
+  void handle(xa::SessionId session, const xa::Seal& seal, Time now);
+  void handle(xa::SessionId session, const xa::Await& await, Time now);
   void close_session(xa::SessionId session, Time now);
 
   // From operators.

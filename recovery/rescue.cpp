@@ -32,7 +32,7 @@ Time now() {
 std::vector<BranchId> possible_branches(std::span<const TxId> ids, const std::string& resource) {
   std::vector<BranchId> branches;
   for (const TxId& id : ids) {
-    for (xa::BranchNumber number = 0; number < xa::kMaxBranches; ++number) {
+    for (xa::BranchNumber number = 0; number < xa::kBranchNumbers; ++number) {
       branches.push_back({id, number, resource});
     }
   }

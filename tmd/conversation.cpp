@@ -17,8 +17,12 @@ constexpr std::size_t kKeptBufferSize = 4096;
 
 template <class Request>
 constexpr bool kAnswered =
-    std::is_same_v<Request, xa::Check> || std::is_same_v<Request, xa::Commit> ||
-    std::is_same_v<Request, xa::Abort> || std::is_same_v<Request, xa::Inquire>;
+    !std::is_same_v<Request, xa::Begin> && !std::is_same_v<Request, xa::Enlisted> &&
+    !std::is_same_v<Request, xa::Intent> && !std::is_same_v<Request, xa::Release>;
+
+template <class Request>
+constexpr bool kStartsWork =
+    std::is_same_v<Request, xa::Begin> || std::is_same_v<Request, xa::Join>;
 
 struct Refusal : xa::ProtocolError {
   Refusal(Drop why, const std::string& complaint) : ProtocolError(complaint), drop(why) {}
@@ -94,7 +98,7 @@ void Conversation::dispatch(const xa::Request& request, const Deliver& deliver) 
                          reception_.incarnation->admin().handle(caller_, admin.message, deliver);
                        },
                        [&]<class Kind>(const Kind& message) {
-                         if constexpr (std::is_same_v<Kind, xa::Begin>) require_rights();
+                         if constexpr (kStartsWork<Kind>) require_rights();
                          if constexpr (kAnswered<Kind>) expect_answer();
                          engine().handle(*session_, message, now());
                        }},
@@ -113,13 +117,14 @@ void Conversation::greet(const xa::Hello& hello) {
         fmt::format("the client speaks protocol version {}, and this tmd only {}", hello.version,
                     xa::kProtocolVersion));
   }
-  postponed_ = !reception_.open;
+  postponed_ = !reception_.open && !(hello.joining && reception_.incarnation);
   if (postponed_) return say(xa::Goodbye{});
   if (!caller_.admin || hello.application != kOperatorsTool) enforce_limits();
 
   const xa::Welcome welcome = engine().open_session(peer_, now());
   session_ = welcome.session;
   say(welcome);
+  if (!reception_.open) dismiss();
 }
 
 void Conversation::enforce_limits() const {
@@ -142,7 +147,7 @@ void Conversation::require_rights() const {
 // Begin has no answer that could refuse it. So at the limit a client's transaction runs, and the
 // Goodbye that follows it leads to a refusal of the next.
 void Conversation::keep_account(const xa::Request& request) {
-  if (std::holds_alternative<xa::Begin>(request)) {
+  if (std::holds_alternative<xa::Begin>(request) || std::holds_alternative<xa::Join>(request)) {
     committing_since_.reset();
   } else if (std::holds_alternative<xa::Intent>(request) ||
              std::holds_alternative<xa::Commit>(request)) {

@@ -10,7 +10,6 @@
 namespace tmd::xa {
 namespace {
 
-constexpr const char* kTimedOut = "its timeout passed";
 constexpr const char* kLogFailing = "tmd cannot write its log: ";
 
 }  // namespace
@@ -55,6 +54,10 @@ void Arbiter::enlisted(Branch branch, Time now) {
     throw ProtocolError("a transaction has at most one last resource");
   }
   branch.number = enlisted_++;
+  add(std::move(branch), now);
+}
+
+void Arbiter::add(Branch branch, Time now) {
   if (phase_ == Phase::Active) {
     decision_.branches.push_back(std::move(branch));
   } else if (!decision_.find(branch.number)) {
@@ -64,6 +67,7 @@ void Arbiter::enlisted(Branch branch, Time now) {
 }
 
 void Arbiter::intended(const std::string& objection, Time now) {
+  require_closed_company();
   const bool all_witnessed = std::ranges::all_of(
       decision_.branches, [](const Branch& branch) { return branch.witnessed || !branch.writes; });
   if (sealed_ || decision_.writers() < 2 || !(all_witnessed || decision_.last_resource())) {
@@ -79,6 +83,7 @@ void Arbiter::intended(const std::string& objection, Time now) {
 }
 
 void Arbiter::asked(const std::string& objection, Time now) {
+  require_closed_company();
   if (std::exchange(asked_, true)) throw ProtocolError("commit was requested twice");
   if (!sealed_ && decision_.last_resource()) throw ProtocolError("a last resource needs an intent");
   seal();
@@ -89,7 +94,7 @@ void Arbiter::asked(const std::string& objection, Time now) {
   } else if (phase_ == Phase::Preparing) {
     alarm_ = kNever;
     if (now >= deadline_ || !objection.empty()) {
-      decide_durably(Resolution::Abort, now >= deadline_ ? kTimedOut : objection);
+      decide_durably(Resolution::Abort, now >= deadline_ ? kTimeoutPassed : objection);
     } else if (unsynced_records_ == 0) {
       return grant(now);
     }
@@ -123,15 +128,15 @@ void Arbiter::released(const Release& release, Time now) {
   } else if (open && release.outcome == Outcome::Committed) {
     if (phase_ == Phase::Granted || phase_ == Phase::Weighing) {
       decide(Resolution::Commit);
-    } else if (decision_.writers() <= 1) {
-      ++court_.committed;
-      phase_ = Phase::Ending;
+    } else if (may_commit_alone()) {
+      decide(Resolution::Commit);
+      inferred_ = true;
       decision_.branches.clear();  // a one-phase commit leaves nothing to follow or to log
-      return;
+      return serve_company(now);
     }
   }
   if (phase_ != Phase::Decided) return interrupt("its client lost track of the commit", now);
-  accept_finished(release, now);
+  accept_finished(kInitiator, release, now);
   proceed(now);
 }
 
@@ -142,7 +147,8 @@ void Arbiter::client_lost(Time now) {
 }
 
 void Arbiter::wake(Time now) {
-  if (now >= alarm_) interrupt(kTimedOut, now);
+  if (now >= alarm_) interrupt(kTimeoutPassed, now);
+  serve_company(now);
 }
 
 void Arbiter::recorded(Time now) {
@@ -199,13 +205,14 @@ bool Arbiter::noteworthy() const {
 }
 
 bool Arbiter::disposable() const {
+  if (company_ && std::ranges::any_of(company_->joiners, &Joiner::attended)) return false;
   return !attended_ && !undecided() && unsynced_records_ == 0 && decision_.all_settled() &&
          !noteworthy();
 }
 
 // Why the first record of a commit may not be written; empty if it may.
 std::string Arbiter::obstacle(const std::string& objection, Time now) const {
-  if (now >= deadline_) return kTimedOut;
+  if (now >= deadline_) return kTimeoutPassed;
   return court_.log_failure.empty() ? objection : kLogFailing + court_.log_failure;
 }
 
@@ -240,7 +247,7 @@ void Arbiter::interrupt(const std::string& reason, Time now) {
     case Phase::Active:
       phase_ = Phase::Ending;
       decision_.reason = reason;
-      if (decision_.writers() > 1) decide(Resolution::Abort);
+      if (!may_commit_alone()) decide(Resolution::Abort);
       break;
     case Phase::Preparing:
       if (!asked_) decide_durably(Resolution::Abort, reason);
@@ -301,7 +308,7 @@ void Arbiter::proceed(Time now) {
                           granted ? Response(Granted{}) : Response(decision_.report()));
     alarm_ = now + kClientsTurn;
   } else {
-    take_over(now);
+    take_over(kInitiator, now);
   }
   conclude(now);
 }

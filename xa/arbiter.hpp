@@ -26,6 +26,7 @@
 #include <string>
 
 #include "xa/actions.hpp"
+#include "xa/company.hpp"
 #include "xa/evidence.hpp"
 #include "xa/intervention.hpp"
 #include "xa/messages.hpp"
@@ -61,15 +62,27 @@ class Arbiter {
   // From its client. These throw ProtocolError. An objection, if not empty, leads to an abort.
   void enlisted(Branch branch, Time now);
   void intended(const std::string& objection, Time now);
-  void ended(std::span<const BranchNumber> numbers);  // by their prepare, having written nothing
+  void ended(Seat seat, std::span<const BranchNumber> numbers);  // by a prepare that found no write
   void asked(const std::string& objection, Time now);
   void vetoed(const std::string& reason, Time now);
   void released(const Release& release, Time now);
 
   void client_lost(Time now);
 
+  // From the processes of a shared transaction. joined() is for one that opens_to() has let in, and
+  // a joiner that leaves without a release was lost. These throw ProtocolError.
+  void shared(std::string secret);
+  bool opens_to(std::string_view secret) const;
+  Joined joined(SessionId session, std::string client, Time now);
+  void joiner_enlisted(Seat seat, Branch branch, Time now);
+  void voted(Seat seat, Time now);
+  void close_company(Time now);
+  void awaited(Seat seat, Time now);
+  void joiner_left(Seat seat, const std::optional<Release>& release, Time now);
+  Seat seat_of(BranchNumber number) const;
+
   // When wake() must next be called.
-  Time alarm() const { return alarm_; }
+  Time alarm() const { return company_ ? std::min(alarm_, company_->alarm) : alarm_; }
   void wake(Time now);
 
   // From the log.
@@ -101,6 +114,7 @@ class Arbiter {
   enum class Logged { Nothing, Intent, Outcome };
 
   // Reaching a decision.
+  void add(Branch branch, Time now);
   std::string obstacle(const std::string& objection, Time now) const;
   void seal();
   void await_answer(Time now);
@@ -113,14 +127,20 @@ class Arbiter {
   void proceed(Time now);
 
   // Carrying it out.
-  void accept_finished(const Release& release, Time now);
+  void accept_finished(Seat seat, const Release& release, Time now);
   void add_late(Branch branch, Time now);
-  void take_over(Time now);
+  void take_over(Seat seat, Time now);
   void order(Branch& branch, Time due);
   void judge(Branch& branch, Finding finding, Time now);
   void abort_as_two_phase(Time now);
   void conclude(Time now);
   void save(Haste haste);
+
+  // Joiners.
+  void require_closed_company() const;
+  bool may_commit_alone() const;
+  void serve_company(Time now);
+  Time eviction_time(const Branch& branch) const;
 
   Ruling rule_on_forgetting(const Intervention& intervention) const;
   void forget(const Intervention& intervention, Time now);
@@ -128,9 +148,10 @@ class Arbiter {
   Court& court_;
   Decision decision_;
   Phase phase_;
-  Time deadline_;  // from then on, connections that hold its branches are ended
+  Time deadline_;  // from then on, connections that hold the initiator's branches are ended
   Time alarm_ = kNever;
   std::unique_ptr<Evidence> evidence_;  // while weighing
+  std::unique_ptr<Company> company_;    // once it is shared
   BranchNumber enlisted_ = 0;
 
   Logged logged_ = Logged::Nothing;  // by the last record, durable or not
@@ -142,7 +163,7 @@ class Arbiter {
   bool asked_ = false;
   bool awaits_answer_ = false;
   bool provable_ = true;
-  bool inferred_ = false;  // decided by a lone writer's witness, not by a request
+  bool inferred_ = false;  // decided by a lone writer's commit, not by a request
 };
 
 }  // namespace tmd::xa

@@ -60,27 +60,29 @@ void Arbiter::troubled(BranchNumber number, const std::string& trouble) {
   if (branch && !branch->settled()) branch->note = trouble;
 }
 
-void Arbiter::ended(std::span<const BranchNumber> numbers) {
+void Arbiter::ended(Seat seat, std::span<const BranchNumber> numbers) {
   for (const BranchNumber number : numbers) {
     Branch* branch = decision_.find(number);
-    if (!branch || branch->witnessed)
+    if (!branch || branch->witnessed || seat_of(number) != seat)
       throw ProtocolError("only a switch ends a branch by a prepare");
     if (branch->state == BranchState::Open) branch->state = BranchState::Done;
   }
 }
 
 // A commit is checked against its witness all the same, which catches one lost in a failover.
-void Arbiter::accept_finished(const Release& release, Time now) {
+void Arbiter::accept_finished(Seat seat, const Release& release, Time now) {
   if (release.outcome != (decision_.commits() ? Outcome::Committed : Outcome::RolledBack)) return;
   for (const BranchNumber number : release.undone) {
     Branch* branch = decision_.find(number);
     if (!branch || branch->witnessed || branch->state == BranchState::Done) continue;
+    if (seat_of(number) != seat) continue;
     judge(*branch, Finding::RolledBack, now);
     decision_.finished.reset();
     save(Haste::Now);
   }
   for (Branch& branch : decision_.branches) {
-    if (branch.settled() || std::ranges::count(release.unfinished, branch.number)) continue;
+    if (branch.settled() || seat_of(branch.number) != seat) continue;
+    if (std::ranges::count(release.unfinished, branch.number)) continue;
     const bool verify = decision_.commits() && branch.witnessed;
     branch.state = verify ? BranchState::Reported : BranchState::Done;
     branch.note.clear();
@@ -95,16 +97,21 @@ void Arbiter::add_late(Branch branch, Time now) {
   if (phase_ == Phase::Decided) save(Haste::Now);
 }
 
-void Arbiter::take_over(Time now) {
-  if (!decision_.any_outstanding()) return;
-  if (std::ranges::count(decision_.branches, BranchState::Open, &Branch::state) > 0) {
+void Arbiter::take_over(Seat seat, Time now) {
+  const auto left = [&](const Branch& branch) {
+    return branch.outstanding() && seat_of(branch.number) == seat;
+  };
+  const auto open = [&](const Branch& branch) { return left(branch) && !branch.taken_over(); };
+  if (std::ranges::none_of(decision_.branches, left)) return;
+  if (std::ranges::any_of(decision_.branches, open)) {
     court_.actions.say(Severity::Info,
-                       fmt::format("taking over {} to {} it{}{}", decision_.id.str(),
-                                   to_string(decision_.resolution),
+                       fmt::format("taking over {}{} to {} it{}{}",
+                                   seat == kInitiator ? "" : "a joiner's part of ",
+                                   decision_.id.str(), to_string(decision_.resolution),
                                    decision_.reason.empty() ? "" : ": ", decision_.reason));
   }
   for (Branch& branch : decision_.branches) {
-    if (branch.outstanding()) order(branch, now);
+    if (left(branch)) order(branch, now);
   }
   if (phase_ == Phase::Decided && logged_ != Logged::Outcome) save(Haste::Now);
 }
@@ -115,7 +122,8 @@ void Arbiter::order(Branch& branch, Time due) {
   if (!undecided()) resolution = branch.writes ? decision_.resolution : Resolution::Abort;
   if (undecided() && branch.last) resolution = Resolution::Abort;  // only its client commits it
   if (branch.forced) resolution = branch.forced;
-  court_.actions.settle({decision_.id_of(branch), resolution, branch.witnessed, due, deadline_});
+  court_.actions.settle(
+      {decision_.id_of(branch), resolution, branch.witnessed, due, eviction_time(branch)});
 }
 
 // If it had looked like a one-phase commit, that was one branch of several, committed from outside.
@@ -134,6 +142,7 @@ void Arbiter::judge(Branch& branch, Finding finding, Time now) {
 }
 
 void Arbiter::conclude(Time now) {
+  serve_company(now);
   if (phase_ != Phase::Decided || decision_.finished || !decision_.all_settled() ||
       decision_.damaged()) {
     return;

@@ -60,7 +60,7 @@ Ruling Arbiter::rule(const Intervention& intervention) const {
     if (wish == Resolution::Commit)
       return {"only its client can commit it, and has not got so far"};
     return {.consequence =
-                decision_.writers() > 1
+                !may_commit_alone()
                     ? "The whole transaction is rolled back, and its connections are ended."
                     : "Its connections are ended. It is rolled back, unless its client is "
                       "committing it just now."};
@@ -103,7 +103,11 @@ Ruling Arbiter::rule_on_forgetting(const Intervention& intervention) const {
 
 void Arbiter::intervene(const Intervention& intervention, Time now) {
   deadline_ = now;
-  if (!intervention.resolution) return forget(intervention, now);
+  if (company_) company_->deadline = std::min(company_->deadline, now);
+  if (!intervention.resolution) {
+    forget(intervention, now);
+    return serve_company(now);
+  }
 
   const std::string reason = "an operator aborted it: " + intervention.signature;
   if (phase_ == Phase::Preparing) return decide_durably(Resolution::Abort, reason);

@@ -27,9 +27,21 @@ Cause cause_of(const std::string& resource, const Reply& reply) {
   return {std::move(reason), resource, reply.error, reply.conflict};
 }
 
+std::string Committer::objection_to(const ResourceInfo& resource, bool writes) const {
+  if (writes && !resource.prepares && is_joiner()) {
+    return "it has prepare = false, so only the process that began the transaction can write to it";
+  }
+  if (writes && !resource.prepares && has_last_resource()) {
+    return "it has prepare = false, and a transaction can write through only one such branch";
+  }
+  const std::size_t most = is_joiner() ? kMaxJoinedBranches : kMaxBranches;
+  if (parts_.size() < most) return {};
+  return fmt::format("a {} has at most {} branches", is_joiner() ? "join" : "transaction", most);
+}
+
 void Committer::add(const ResourceInfo& resource, bool writes) {
   assert(phase_ == Phase::Open);
-  parts_.push_back({resource.branch(static_cast<BranchNumber>(parts_.size()), writes)});
+  parts_.push_back({resource.branch(next_number(), writes)});
 }
 
 bool Committer::has_last_resource() const {
@@ -37,10 +49,16 @@ bool Committer::has_last_resource() const {
 }
 
 Committer::Step Committer::commit(Time now) {
-  assert(phase_ == Phase::Open);
+  assert(phase_ == Phase::Open && !is_joiner());
   if (overdue(now)) return rollback(kTimeout, now);
+  if (!shared_) return set_out(now);
+  phase_ = Phase::Sealing;
+  return Ask{Seal{}, now + patience_};
+}
+
+Committer::Step Committer::set_out(Time now) {
   path_ = choose_path();
-  if (path_ == Path::Classic) return work(Phase::Voting, votes(true, true), deadline_);
+  if (path_ == Path::Classic) return vote(votes(true, true), now);
   std::vector<Command> readers = votes(true, false);
   return readers.empty() ? after_readers(now) : work(Phase::Reading, std::move(readers), deadline_);
 }
@@ -58,7 +76,7 @@ Committer::Step Committer::worked(std::span<const Reply> replies, Time now) {
 
   const bool refused = any_is(replies, Status::Refused);
   if (!refused && !any_is(replies, Status::Lost)) {
-    return phase_ == Phase::Reading ? after_readers(now) : ask(Commit{with(Twist::ReadOnly)}, now);
+    return phase_ == Phase::Reading ? after_readers(now) : voted(now);
   }
   // The branch that was lost may be prepared, and then recovery would commit.
   if (phase_ == Phase::Voting && path_ == Path::Overlapped && !refused) {
@@ -69,14 +87,28 @@ Committer::Step Committer::worked(std::span<const Reply> replies, Time now) {
 
 Committer::Step Committer::told(bool sent, Time now) {
   if (phase_ == Phase::Intending) {
-    return sent ? work(Phase::Voting, votes(false, true), deadline_) : rollback(kDaemonLost, now);
+    return sent ? vote(votes(false, true), now) : rollback(kDaemonLost, now);
   }
   assert(phase_ == Phase::Releasing);
-  if (!needs_confirmation_) return conclude();
+  if (!needs_confirmation_ && !has_joined_writers()) return conclude();
   phase_ = Phase::Confirming;
   polls_ = 0;
   give_up_at_ = now + patience_;
+  if (sent && has_joined_writers()) return Ask{Await{}, give_up_at_};
   return poll_or_give_up(now);
+}
+
+// An answer of the wrong kind is none.
+Committer::Step Committer::answered(const std::optional<Response>& answer, Time now) {
+  const Response* response = answer ? &*answer : nullptr;
+  if (phase_ == Phase::Sealing) {
+    const auto* seal = std::get_if<Sealed>(response);
+    return seal ? sealed(*seal, now) : rollback(kDaemonLost, now);
+  }
+  if (const auto* report = std::get_if<Report>(response)) return heard(*report, now);
+  if (phase_ == Phase::Asking && std::get_if<Granted>(response)) return granted(now);
+  if (phase_ == Phase::Asking && is_joiner() && std::get_if<Noted>(response)) return noted(now);
+  return silence(now);
 }
 
 Committer::Step Committer::granted(Time now) {
@@ -95,6 +127,7 @@ Committer::Step Committer::heard(const Report& report, Time now) {
     conclusion_.cause = {.reason = report.reason, .retryable = polls_ > 0};
   }
   if (holds_last_resource()) return finish(Outcome::RolledBack, now);
+  if (report.outcome == Outcome::InProgress) renew_patience(now);
   if (report.outcome == Outcome::Unknown || report.outcome == Outcome::InProgress) {
     return poll_or_give_up(now);
   }
@@ -106,6 +139,7 @@ Committer::Step Committer::silence(Time now) {
   if (phase_ == Phase::Asking) {
     if (holds_last_resource()) return rollback(kDaemonLost, now);
     if (conclusion_.cause.reason.empty()) conclusion_.cause.reason = "tmd did not answer";
+    if (polls_ == 0) renew_patience(now);
   }
   // A rollback stands without the daemon; only news of damage was to be had.
   if (phase_ == Phase::Confirming && conclusion_.outcome == Outcome::RolledBack) return conclude();
@@ -113,8 +147,9 @@ Committer::Step Committer::silence(Time now) {
 }
 
 Committer::Step Committer::unsent(Time now) {
-  assert(phase_ == Phase::Asking && polls_ == 0);
-  return path_ == Path::Classic ? rollback(kDaemonLost, now) : silence(now);
+  assert(polls_ == 0);
+  const bool unbound = path_ == Path::Classic || (is_joiner() && !noted_);
+  return phase_ == Phase::Asking && unbound ? rollback(kDaemonLost, now) : answered({}, now);
 }
 
 std::vector<std::string> Committer::unfinished() const {
@@ -125,16 +160,29 @@ std::vector<std::string> Committer::unfinished() const {
   return resources;
 }
 
+// An intent saves nothing unless this process has something to prepare while it is written.
 Committer::Path Committer::choose_path() const {
   int writers = 0;
   int witnessed = 0;
+  int joined = 0;
   for (const Part& part : parts_) {
     writers += part.branch.writes;
     witnessed += part.branch.witnessed;
+    joined += part.stage == Stage::Elsewhere;
   }
-  if (writers <= 1) return Path::OnePhase;
+  if (writers <= 1 && joined == 0) return Path::OnePhase;
+  if (writers == joined) return Path::Classic;
   if (has_last_resource()) return Path::LastResource;
   return overlap_ && witnessed == writers ? Path::Overlapped : Path::Classic;
+}
+
+Committer::Step Committer::vote(std::vector<Command> commands, Time now) {
+  return commands.empty() ? voted(now) : work(Phase::Voting, std::move(commands), deadline_);
+}
+
+Committer::Step Committer::voted(Time now) {
+  const std::vector<BranchNumber> ended = with(Twist::ReadOnly);
+  return is_joiner() ? ask(Vote{ended}, now) : ask(Commit{ended}, now);
 }
 
 // A reader votes by ending.
@@ -142,12 +190,17 @@ std::vector<Committer::Command> Committer::votes(bool readers, bool writers) con
   std::vector<Command> commands;
   for (const Part& part : parts_) {
     const Branch& branch = part.branch;
-    if (readers && !branch.writes) commands.push_back({branch.number, Operation::CommitOnePhase});
+    if (part.stage == Stage::Elsewhere) break;
+    if (readers && !branch.writes) commands.push_back(command(part, Operation::CommitOnePhase));
     if (writers && branch.writes && !branch.last) {
-      commands.push_back({branch.number, Operation::Prepare});
+      commands.push_back(command(part, Operation::Prepare));
     }
   }
   return commands;
+}
+
+Committer::Command Committer::command(const Part& part, Operation operation) const {
+  return {static_cast<BranchNumber>(part.branch.number - first_), operation};
 }
 
 void Committer::note(Command command, const Reply& reply, Time now) {
@@ -193,7 +246,7 @@ Committer::Step Committer::commit_alone(Time now) {
   const auto writer = std::ranges::find(parts_, Stage::Active, &Part::stage);
   if (writer == parts_.end()) return finish(Outcome::Committed, now);
   if (overdue(now)) return rollback(kTimeout, now);
-  return work(Phase::CommittingAlone, {{writer->branch.number, Operation::CommitOnePhase}},
+  return work(Phase::CommittingAlone, {command(*writer, Operation::CommitOnePhase)},
               std::max(deadline_, now + patience_));
 }
 
@@ -214,17 +267,18 @@ Committer::Step Committer::ask(Request request, Time now) {
 
 Committer::Step Committer::finish(Outcome outcome, Time now) {
   conclusion_.outcome = outcome;
+  while (outcome != Outcome::Committed && has_joined_writers()) parts_.pop_back();
   const Operation on_prepared = outcome == Outcome::Committed    ? Operation::CommitPrepared
                                 : outcome == Outcome::RolledBack ? Operation::RollbackPrepared
                                                                  : Operation::Abandon;
   std::vector<Command> commands;
   for (const Part& part : parts_) {
-    if (part.stage == Stage::Prepared) commands.push_back({part.branch.number, on_prepared});
+    if (part.stage == Stage::Prepared) commands.push_back(command(part, on_prepared));
     if (part.stage == Stage::HandedOver && outcome == Outcome::Committed)
       needs_confirmation_ = true;
     if (part.stage == Stage::Active) {
       assert(outcome == Outcome::RolledBack);
-      commands.push_back({part.branch.number, Operation::Rollback});
+      commands.push_back(command(part, Operation::Rollback));
     }
   }
   if (commands.empty()) return release();
@@ -245,7 +299,11 @@ Committer::Step Committer::work(Phase phase, std::vector<Command> commands, Time
 
 Release Committer::release() {
   phase_ = Phase::Releasing;
-  Release message{conclusion_.outcome, conclusion_.cause.reason, {}, with(Twist::Undone)};
+  Release message{conclusion_.outcome,
+                  conclusion_.cause.reason,
+                  {},
+                  with(Twist::Undone),
+                  conclusion_.cause.retryable};
   for (const Part& part : parts_) {
     if (part.stage == Stage::HandedOver) message.unfinished.push_back(part.branch.number);
   }
@@ -287,11 +345,14 @@ bool Committer::confirmed_by(const Report& report) {
 
   bool waiting = false;
   for (const Branch& branch : report.branches) {
-    if (branch.number >= parts_.size() || parts_[branch.number].stage != Stage::HandedOver)
-      continue;
-    if (branch.state == BranchState::Done) parts_[branch.number].stage = Stage::Finished;
+    const auto part = std::ranges::find(parts_, branch.number,
+                                        [](const Part& each) { return each.branch.number; });
+    if (part == parts_.end() || part->stage == Stage::Finished) continue;
+    if (branch.state == BranchState::Done || branch.state == BranchState::Reported) {
+      part->stage = Stage::Finished;
+    }
     commit_on_record_ = commit_on_record_ || branch.state != BranchState::Open;
-    waiting = waiting || !branch.settled();
+    waiting = waiting || branch.outstanding();
   }
   return !waiting;
 }

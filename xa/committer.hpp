@@ -7,6 +7,8 @@
 //   last resource  end the readers; send the intent and prepare the others; ask; commit the last
 //                  resource; commit the others
 //
+// xa/committer_joins.cpp has the steps for a transaction of several processes.
+//
 // Invariant: once an intent or a request to commit may have reached the daemon, a prepared branch
 // is rolled back only on the daemon's word, or when some writer is sure never to prepare or commit.
 // A lost connection or a long silence is neither: the branches stay prepared, and the outcome is
@@ -39,13 +41,13 @@ struct Cause {
 
 Cause cause_of(const std::string& resource, const Reply& reply);
 
-inline const Cause kTimeout{"its timeout passed"};
+inline const Cause kTimeout{kTimeoutPassed};
 inline const Cause kDaemonLost{.reason = "the connection to tmd was lost", .retryable = true};
 
 class Committer {
  public:
   struct Command {
-    BranchNumber branch = 0;
+    BranchNumber branch = 0;  // its place among those added
     Operation operation = Operation::Rollback;
   };
 
@@ -55,13 +57,13 @@ class Committer {
     Time until;
   };
 
-  // Send it on the transaction's session; then granted(), heard(), silence() or unsent().
+  // Send it on the transaction's session; then answered() or unsent().
   struct Ask {
-    Request request;  // Commit or Abort
+    Request request;
     Time until;
   };
 
-  // Send Inquire on any session, no sooner than `at`; then heard() or silence().
+  // Send Inquire on any session, no sooner than `at`; then answered().
   struct Poll {
     Time at;
     Time until;
@@ -82,20 +84,38 @@ class Committer {
   Committer(Time deadline, Duration patience, bool overlap)
       : deadline_(deadline), patience_(patience), overlap_(overlap) {}
 
-  // A branch has started. They are numbered in this order.
+  static Committer of_joiner(const Joined& joined, Duration patience);
+  bool is_joiner() const { return path_ == Path::Joined; }
+
+  // Others may have joined from now on.
+  void share() { shared_ = true; }
+
+  // Why no such branch can be added; empty if one can.
+  std::string objection_to(const ResourceInfo& resource, bool writes) const;
+  BranchNumber next_number() const { return static_cast<BranchNumber>(first_ + parts_.size()); }
+
+  // A branch has started.
   void add(const ResourceInfo& resource, bool writes);
   bool has_last_resource() const;
 
-  // One of these two starts the ending.
+  // One of these starts the ending. A joiner prepares instead of committing.
   Step commit(Time now);
+  Step prepare(Time now);
   Step rollback(Cause cause, Time now);
 
   Step worked(std::span<const Reply> replies, Time now);
   Step told(bool sent, Time now);
-  Step granted(Time now);
-  Step heard(const Report& report, Time now);
-  Step silence(Time now);
+  Step answered(const std::optional<Response>& answer, Time now);
   Step unsent(Time now);
+
+  // In place of a Poll: stops waiting, and leaves what is prepared to the daemon.
+  Step leave(Time now);
+
+  // A joiner's vote is out, and it has heard of no outcome.
+  bool awaits_initiator() const;
+
+  // After this Release, there is only the wait for the joiners to commit.
+  bool only_joiners_remain() const;
 
   // The application has been told of the commit before phase two, so "unknown" is no longer an
   // answer.
@@ -104,12 +124,14 @@ class Committer {
   // The resources whose branches are not known to have ended.
   std::vector<std::string> unfinished() const;
 
+  Time deadline() const { return deadline_; }
   bool overdue(Time now) const { return now >= deadline_; }
 
  private:
-  enum class Path { OnePhase, Classic, Overlapped, LastResource };
+  enum class Path { OnePhase, Classic, Overlapped, LastResource, Joined };
   enum class Phase {
     Open,
+    Sealing,
     Reading,  // the readers end
     Intending,
     Voting,
@@ -119,7 +141,7 @@ class Committer {
     Releasing,
     Confirming
   };
-  enum class Stage { Active, Prepared, Finished, HandedOver };
+  enum class Stage { Active, Prepared, Finished, HandedOver, Elsewhere };
 
   struct Part {
     Branch branch;
@@ -127,8 +149,18 @@ class Committer {
     Reply::Twist twist = Reply::Twist::None;
   };
 
+  Step sealed(const Sealed& sealed, Time now);
+  Step noted(Time now);
+  Step granted(Time now);
+  Step heard(const Report& report, Time now);
+  Step silence(Time now);
+
+  Step set_out(Time now);
   Path choose_path() const;
+  Step vote(std::vector<Command> commands, Time now);
+  Step voted(Time now);
   std::vector<Command> votes(bool readers, bool writers) const;
+  Command command(const Part& part, Operation operation) const;
   void note(Command command, const Reply& reply, Time now);
   std::vector<BranchNumber> with(Reply::Twist twist) const;
   Step after_readers(Time now);
@@ -143,13 +175,18 @@ class Committer {
   bool confirmed_by(const Report& report);
   void blame(const Part& part, const Reply& reply, Time now);
   bool holds_last_resource() const;
+  bool has_joined_writers() const;
+  void renew_patience(Time now);
 
   Time deadline_;
   Duration patience_;
   bool overlap_;
   Path path_ = Path::OnePhase;
   Phase phase_ = Phase::Open;
-  std::vector<Part> parts_;
+  BranchNumber first_ = 0;
+  bool shared_ = false;
+  bool noted_ = false;       // the daemon has this joiner's vote
+  std::vector<Part> parts_;  // its own, and then those that are prepared elsewhere
   std::vector<Command> commands_;
   Conclusion conclusion_;
   Conclusion damage_{Outcome::Mixed};  // as far as resource managers have told this client of any

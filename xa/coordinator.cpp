@@ -7,6 +7,8 @@
 #include <limits>
 #include <utility>
 
+#include "xa/token.hpp"
+
 namespace tmd::xa {
 namespace {
 
@@ -58,42 +60,102 @@ void Coordinator::begin(SessionId session, const Begin& begin, Time now) {
     throw ProtocolError("a transaction id was used again");
   }
   owner.sequence = begin.sequence;
-  owner.current = id;
+  owner.current = owner.last_begun = id;
+  owner.seat = kInitiator;
   alarm_ = std::min(alarm_, deadline);
 }
 
 void Coordinator::enlisted(SessionId session, const Enlisted& enlisted, Time now) {
   const ResourceInfo* info = resource(enlisted.resource);
   if (!info) throw ProtocolError(fmt::format("there is no resource \"{}\"", enlisted.resource));
-  deliver(require_current(session),
-          [&](Arbiter& tx) { tx.enlisted(info->branch(0, !enlisted.read_only), now); });
+  const Seat seat = sessions_.at(session).seat;
+  deliver(require_current(session), [&](Arbiter& tx) {
+    Branch branch = info->branch(0, !enlisted.read_only);
+    seat == kInitiator ? tx.enlisted(std::move(branch), now)
+                       : tx.joiner_enlisted(seat, std::move(branch), now);
+  });
 }
 
 void Coordinator::intent(SessionId session, Time now) {
-  deliver(require_current(session), [&](Arbiter& tx) { tx.intended(objection_to(tx), now); });
+  deliver(require_begun(session), [&](Arbiter& tx) { tx.intended(objection_to(tx), now); });
 }
 
 void Coordinator::commit(SessionId session, const Commit& commit, Time now) {
-  deliver(require_current(session), [&](Arbiter& tx) {
-    tx.ended(commit.ended);
+  deliver(require_begun(session), [&](Arbiter& tx) {
+    tx.ended(kInitiator, commit.ended);
     tx.asked(objection_to(tx), now);
   });
 }
 
 void Coordinator::abort(SessionId session, const Abort& abort, Time now) {
-  deliver(require_current(session), [&](Arbiter& tx) { tx.vetoed(abort.reason, now); });
+  deliver(require_begun(session), [&](Arbiter& tx) { tx.vetoed(abort.reason, now); });
 }
 
 void Coordinator::release(SessionId session, const Release& release, Time now) {
-  deliver(require_current(session), [&](Arbiter& tx) { tx.released(release, now); });
-  sessions_.at(session).current.reset();
+  const TxId id = require_current(session);
+  Session& client = sessions_.at(session);
+  deliver(id, [&](Arbiter& tx) {
+    client.seat == kInitiator ? tx.released(release, now)
+                              : tx.joiner_left(client.seat, release, now);
+  });
+  client.current.reset();
 }
 
 void Coordinator::close_session(SessionId session, Time now) {
   if (const std::optional<TxId> id = current(session)) {
-    deliver(*id, [&](Arbiter& tx) { tx.client_lost(now); });
+    const Seat seat = sessions_.at(session).seat;
+    deliver(*id, [&](Arbiter& tx) {
+      seat == kInitiator ? tx.client_lost(now) : tx.joiner_left(seat, std::nullopt, now);
+    });
   }
   sessions_.erase(session);
+}
+
+void Coordinator::share(SessionId session, const Share& share) {
+  deliver(require_begun(session), [&](Arbiter& tx) { tx.shared(share.secret); });
+}
+
+// A wrong secret gets the same answer as a transaction that is over.
+Joined Coordinator::join(SessionId session, const Join& join, Time now) {
+  Session& guest = sessions_.at(session);
+  if (guest.current) throw ProtocolError("a join came before the last transaction was released");
+  const std::optional<Token> token = Token::parse(join.token);
+  if (!token) return {kNotAToken};
+  if (token->id.log != log_) return {"another tmd began it, and all its processes must use one"};
+  const auto entry = live_.find(token->id);
+  if (entry == live_.end() || !entry->second.opens_to(token->secret)) {
+    return {"it has ended, or the token is wrong"};
+  }
+  Joined joined = entry->second.joined(session, guest.client, now);
+  if (joined.refusal.empty()) {
+    guest.current = token->id;
+    guest.seat = entry->second.seat_of(joined.first_branch);
+  }
+  return joined;
+}
+
+void Coordinator::vote(SessionId session, const Vote& vote, Time now) {
+  const TxId id = require_current(session);
+  const Seat seat = sessions_.at(session).seat;
+  if (seat == kInitiator) throw ProtocolError("only a joiner votes");
+  deliver(id, [&](Arbiter& tx) {
+    tx.ended(seat, vote.ended);
+    tx.voted(seat, now);
+  });
+}
+
+void Coordinator::seal(SessionId session, Time now) {
+  deliver(require_begun(session), [&](Arbiter& tx) { tx.close_company(now); });
+}
+
+std::optional<TxId> Coordinator::await(SessionId session, Time now) {
+  const Session& client = sessions_.at(session);
+  const bool joiner = client.seat != kInitiator;
+  const std::optional<TxId> id = joiner ? client.current : client.last_begun;
+  if (!id || (!joiner && client.current)) throw ProtocolError("there is nothing to await");
+  if (!live_.contains(*id)) return id;
+  deliver(*id, [&](Arbiter& tx) { tx.awaited(client.seat, now); });
+  return std::nullopt;
 }
 
 std::optional<TxId> Coordinator::current(SessionId session) const {
@@ -207,6 +269,14 @@ TxId Coordinator::require_current(SessionId session) const {
   const std::optional<TxId> id = current(session);
   if (!id) throw ProtocolError("a request needs a transaction, and none has begun");
   return *id;
+}
+
+TxId Coordinator::require_begun(SessionId session) const {
+  const TxId id = require_current(session);
+  if (sessions_.at(session).seat != kInitiator) {
+    throw ProtocolError("a joiner sent a request that only the initiator may");
+  }
+  return id;
 }
 
 // Begin has no answer, so a client can be far into a transaction that is still news here.

@@ -36,7 +36,15 @@ class Coordinator {
   void release(SessionId session, const Release& release, Time now);
   void close_session(SessionId session, Time now);
 
-  // The transaction that a session has begun and not released.
+  // From the processes of a shared transaction. await() returns the id if the transaction is no
+  // longer live, and then the caller answers from the log.
+  void share(SessionId session, const Share& share);
+  Joined join(SessionId session, const Join& join, Time now);
+  void vote(SessionId session, const Vote& vote, Time now);
+  void seal(SessionId session, Time now);
+  std::optional<TxId> await(SessionId session, Time now);
+
+  // The transaction that a session has begun or joined, and not released.
   std::optional<TxId> current(SessionId session) const;
   TxId require_current(SessionId session) const;
 
@@ -92,12 +100,15 @@ class Coordinator {
     std::string client;
     std::uint32_t sequence = 0;
     std::optional<TxId> current;
+    Seat seat = kInitiator;  // in that one
+    std::optional<TxId> last_begun;
   };
 
   // Runs an event on a live transaction, then drops it if it is over.
   template <class Event>
   void deliver(const TxId& id, Event event);
 
+  TxId require_begun(SessionId session) const;
   bool expects(const TxId& id) const;
   const ResourceInfo* resource(const std::string& name) const;
   std::string objection_to(const Arbiter& tx) const;

@@ -24,7 +24,12 @@ using SessionId = std::uint32_t;
 using BranchNumber = std::uint16_t;
 
 inline constexpr std::size_t kMaxResourceName = 48;
-inline constexpr std::size_t kMaxBranches = 1000;
+inline constexpr std::size_t kMaxBranches = 1000;  // of the process that began the transaction
+inline constexpr std::size_t kMaxJoins = 100;
+inline constexpr std::size_t kMaxJoinedBranches = 20;  // of each join
+
+// Every branch's number is below it.
+inline constexpr std::size_t kBranchNumbers = kMaxBranches + kMaxJoins * kMaxJoinedBranches;
 
 // The latest begin time that an id can hold.
 inline constexpr Time kLatestBegin{Duration{101'559'956'668'415}};

@@ -17,9 +17,12 @@ inline constexpr Duration kMaxTimeout = std::chrono::hours(24);
 // Of an application's name or a reason, in bytes. The daemon keeps no more.
 inline constexpr std::size_t kMaxText = 1000;
 
+inline constexpr const char* kTimeoutPassed = "its timeout passed";
+
 struct Hello {
   std::uint32_t version = kProtocolVersion;
   std::string application;
+  bool joining = false;
 };
 
 struct Begin {
@@ -54,11 +57,27 @@ struct Release {
   std::string reason;
   std::vector<BranchNumber> unfinished;
   std::vector<BranchNumber> undone;
+  bool retryable = false;
 };
 
 struct Inquire {
   std::string id;
 };
+
+struct Share {
+  std::string secret;
+};
+
+struct Join {
+  std::string token;
+};
+
+struct Vote {
+  std::vector<BranchNumber> ended;
+};
+
+struct Seal {};
+struct Await {};
 
 // An operator's request, still encoded: the protocol has no use for its parts.
 struct AdminRequest {
@@ -66,7 +85,7 @@ struct AdminRequest {
 };
 
 using Request = std::variant<Hello, Begin, Check, Enlisted, Intent, Commit, Abort, Release, Inquire,
-                             AdminRequest>;
+                             Share, Join, Vote, Seal, Await, AdminRequest>;
 
 struct Welcome {
   LogId log = 0;
@@ -86,10 +105,24 @@ struct Failure {
   std::string message;
 };
 
+struct Joined {
+  std::string refusal;
+  BranchNumber first_branch = 0;
+  Time deadline;
+};
+
+struct Sealed {
+  std::string refusal;
+  bool retryable = false;
+  std::vector<Branch> joined;
+};
+
+struct Noted {};
 struct Granted {};
 struct Goodbye {};
 
-using Response = std::variant<Welcome, Checked, Granted, Report, Failure, Goodbye>;
+using Response =
+    std::variant<Welcome, Checked, Granted, Report, Failure, Goodbye, Noted, Joined, Sealed>;
 
 // A peer sent something that the protocol does not allow. Its session ends.
 class ProtocolError : public std::runtime_error {

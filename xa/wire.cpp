@@ -26,7 +26,7 @@ To convert(From value, To last) {
 }
 
 BranchNumber branch_number(std::uint32_t number) {
-  if (number >= kMaxBranches) throw ProtocolError(fmt::format("there is no branch {}", number));
+  if (number >= kBranchNumbers) throw ProtocolError(fmt::format("there is no branch {}", number));
   return static_cast<BranchNumber>(number);
 }
 
@@ -46,7 +46,19 @@ Message parse(std::string_view bytes) {
   return message;
 }
 
+void fill(wire::Branch& out, const Branch& branch) {
+  out.set_number(branch.number);
+  out.set_resource(branch.resource);
+  out.set_read_only(!branch.writes);
+  out.set_witnessed(branch.witnessed);
+  out.set_state(convert(branch.state, wire::Branch::State_MAX));
+  out.set_note(utf8(branch.note));
+  out.set_last_resource(branch.last);
+  if (branch.forced) out.set_forced(std::string(to_string(*branch.forced)));
+}
+
 void fill(wire::Request& out, const Hello& hello) {
+  out.mutable_hello()->set_joining(hello.joining);
   out.mutable_hello()->set_version(hello.version);
   out.mutable_hello()->set_application(utf8(clipped(hello.application)));
 }
@@ -74,7 +86,21 @@ void fill(wire::Request& out, const Release& release) {
   message.set_reason(utf8(clipped(release.reason)));
   for (const BranchNumber number : release.unfinished) message.add_unfinished(number);
   for (const BranchNumber number : release.undone) message.add_undone(number);
+  message.set_retryable(release.retryable);
 }
+
+void fill(wire::Request& out, const Share& share) {
+  out.mutable_share()->set_secret(utf8(share.secret));
+}
+
+void fill(wire::Request& out, const Join& join) { out.mutable_join()->set_token(utf8(join.token)); }
+
+void fill(wire::Request& out, const Vote& vote) {
+  out.mutable_vote()->mutable_ended()->Add(vote.ended.begin(), vote.ended.end());
+}
+
+void fill(wire::Request& out, Seal) { out.mutable_seal(); }
+void fill(wire::Request& out, Await) { out.mutable_await(); }
 
 void fill(wire::Request& out, const Inquire& ask) { out.mutable_inquire()->set_id(utf8(ask.id)); }
 void fill(wire::Request& out, const Abort& abort) {
@@ -116,6 +142,22 @@ void fill(wire::Response& out, const Failure& failure) {
 void fill(wire::Response& out, const Report& report) {
   to_wire(report, *out.mutable_transaction());
 }
+
+void fill(wire::Response& out, const Joined& joined) {
+  wire::Joined& message = *out.mutable_joined();
+  message.set_refusal(utf8(joined.refusal));
+  message.set_first_branch(joined.first_branch);
+  message.set_deadline(joined.deadline.time_since_epoch().count());
+}
+
+void fill(wire::Response& out, const Sealed& sealed) {
+  wire::Sealed& message = *out.mutable_sealed();
+  message.set_refusal(utf8(sealed.refusal));
+  message.set_retryable(sealed.retryable);
+  for (const Branch& branch : sealed.joined) fill(*message.add_joined(), branch);
+}
+
+void fill(wire::Response& out, Noted) { out.mutable_noted(); }
 void fill(wire::Response& out, Granted) { out.mutable_granted(); }
 void fill(wire::Response& out, Goodbye) { out.mutable_goodbye(); }
 
@@ -134,7 +176,8 @@ Check from_wire(const wire::Check& message) {
 
 Release from_wire(const wire::Release& message) {
   return {convert(message.outcome(), Outcome::Mixed), clipped(message.reason()),
-          branch_numbers(message.unfinished()), branch_numbers(message.undone())};
+          branch_numbers(message.unfinished()), branch_numbers(message.undone()),
+          message.retryable()};
 }
 
 Welcome from_wire(const wire::Welcome& message) {
@@ -149,14 +192,32 @@ Welcome from_wire(const wire::Welcome& message) {
   return welcome;
 }
 
+Branch from_wire(const wire::Branch& branch) {
+  return {branch_number(branch.number()),
+          branch.resource(),
+          !branch.read_only(),
+          branch.witnessed(),
+          convert(branch.state(), BranchState::Damaged),
+          branch.note(),
+          branch.last_resource()};
+}
+
+Joined from_wire(const wire::Joined& message) {
+  return {message.refusal(), branch_number(message.first_branch()),
+          Time{Duration{message.deadline()}}};
+}
+
+Sealed from_wire(const wire::Sealed& message) {
+  Sealed sealed{message.refusal(), message.retryable()};
+  for (const wire::Branch& branch : message.joined()) sealed.joined.push_back(from_wire(branch));
+  return sealed;
+}
+
 Report from_wire(const wire::Transaction& message) {
   Report report{message.id(), convert(message.outcome(), Outcome::Mixed), message.reason(),
                 message.client()};
-  for (const wire::Branch& branch : message.branches()) {
-    report.branches.push_back(
-        {branch_number(branch.number()), branch.resource(), !branch.read_only(), branch.witnessed(),
-         convert(branch.state(), BranchState::Damaged), branch.note(), branch.last_resource()});
-  }
+  for (const wire::Branch& branch : message.branches())
+    report.branches.push_back(from_wire(branch));
   return report;
 }
 
@@ -171,7 +232,8 @@ Request decode_request(std::string_view message) {
   const auto request = parse<wire::Request>(message);
   switch (request.kind_case()) {
     case wire::Request::kHello:
-      return Hello{request.hello().version(), clipped(request.hello().application())};
+      return Hello{request.hello().version(), clipped(request.hello().application()),
+                   request.hello().joining()};
     case wire::Request::kBegin:
       return Begin{request.begin().sequence(), Time{Duration{request.begin().begun()}},
                    Duration{request.begin().timeout_ms()}};
@@ -183,6 +245,11 @@ Request decode_request(std::string_view message) {
     case wire::Request::kCommit: return Commit{branch_numbers(request.commit().ended())};
     case wire::Request::kRelease: return from_wire(request.release());
     case wire::Request::kInquire: return Inquire{clipped(request.inquire().id())};
+    case wire::Request::kShare: return Share{clipped(request.share().secret())};
+    case wire::Request::kJoin: return Join{clipped(request.join().token())};
+    case wire::Request::kVote: return Vote{branch_numbers(request.vote().ended())};
+    case wire::Request::kSeal: return Seal{};
+    case wire::Request::kAwait: return Await{};
     case wire::Request::KIND_NOT_SET:
       throw ProtocolError("a request is empty, or of a kind that this tmd does not know");
     default: return AdminRequest{std::string(message)};
@@ -198,6 +265,9 @@ Response decode_response(std::string_view message) {
     case wire::Response::kTransaction: return from_wire(response.transaction());
     case wire::Response::kFailure: return Failure{response.failure().message()};
     case wire::Response::kGoodbye: return Goodbye{};
+    case wire::Response::kNoted: return Noted{};
+    case wire::Response::kJoined: return from_wire(response.joined());
+    case wire::Response::kSealed: return from_wire(response.sealed());
     default: throw ProtocolError("a response is empty, or of a kind that was not asked for");
   }
 }
@@ -207,17 +277,7 @@ void to_wire(const Report& report, wire::Transaction& out) {
   out.set_outcome(convert(report.outcome, wire::Outcome_MAX));
   out.set_reason(utf8(report.reason));
   out.set_client(utf8(report.client));
-  for (const Branch& branch : report.branches) {
-    wire::Branch& message = *out.add_branches();
-    message.set_number(branch.number);
-    message.set_resource(branch.resource);
-    message.set_read_only(!branch.writes);
-    message.set_witnessed(branch.witnessed);
-    message.set_state(convert(branch.state, wire::Branch::State_MAX));
-    message.set_note(utf8(branch.note));
-    message.set_last_resource(branch.last);
-    if (branch.forced) message.set_forced(std::string(to_string(*branch.forced)));
-  }
+  for (const Branch& branch : report.branches) fill(*out.add_branches(), branch);
 }
 
 void append_frame(std::string& stream, std::string_view message) {

@@ -7,6 +7,7 @@
 
 #include "tests/protocol/transcript.hpp"
 #include "xa/committer.hpp"
+#include "xa/company.hpp"
 
 namespace tmd::test {
 namespace {
@@ -16,16 +17,23 @@ using namespace xa;
 constexpr std::array kOperations{"prepare",  "commit-one-phase",  "commit-prepared",
                                  "rollback", "rollback-prepared", "abandon"};
 
+constexpr Time kDeadline{Duration{5000}};
+constexpr Duration kStoryPatience{1000};
+
 class ClientStory {
  public:
   std::string operator()(const Words& words) {
     const std::string& verb = words[0];
     if (verb == "no-overlap") {
       committer_ = make_committer(false);
+    } else if (verb == "share") {
+      committer_.share();
+    } else if (verb == "joined") {
+      committer_ = Committer::of_joiner({"", first_branch(1), kDeadline}, kStoryPatience);
     } else if (verb == "enlist") {
+      numbers_.push_back(committer_.next_number());
       names_.push_back(words.at(1));
-      committer_.add(*std::ranges::find(story_resources(), words[1], &ResourceInfo::name),
-                     words.size() == 2);
+      committer_.add(resource(words[1]), words.size() == 2);
     } else if (verb == "wait") {
       now_ += Duration{std::stoi(words.at(1))};
     } else {
@@ -35,8 +43,22 @@ class ClientStory {
   }
 
  private:
-  static Committer make_committer(bool overlap) {
-    return {Time{Duration{5000}}, Duration{1000}, overlap};
+  static Committer make_committer(bool overlap) { return {kDeadline, kStoryPatience, overlap}; }
+
+  static const ResourceInfo& resource(const std::string& name) {
+    return *std::ranges::find(story_resources(), name, &ResourceInfo::name);
+  }
+
+  // The resources that one joiner has prepared.
+  Sealed sealed(const Words& words) {
+    Sealed result;
+    for (BranchNumber number = first_branch(1);
+         const std::string& name : std::span(words).subspan(1)) {
+      names_.push_back(name);
+      numbers_.push_back(number);
+      result.joined.push_back(resource(name).branch(number++, true));
+    }
+    return result;
   }
 
   Committer::Step step(const Words& words) {
@@ -46,9 +68,14 @@ class ClientStory {
     if (verb == "replies") return committer_.worked(replies(words), now_);
     if (verb == "sent" || verb == "send-fails") return committer_.told(verb == "sent", now_);
     if (verb == "ask-fails") return committer_.unsent(now_);
-    if (verb == "granted") return committer_.granted(now_);
-    if (verb == "heard") return committer_.heard(report(words), now_);
-    if (verb == "silence") return committer_.silence(now_);
+    if (verb == "granted") return committer_.answered(Granted{}, now_);
+    if (verb == "prepare") return committer_.prepare(now_);
+    if (verb == "leave") return committer_.leave(now_);
+    if (verb == "noted") return committer_.answered(Noted{}, now_);
+    if (verb == "sealed") return committer_.answered(sealed(words), now_);
+    if (verb == "seal-refused") return committer_.answered(Sealed{"a joiner failed", true}, now_);
+    if (verb == "heard") return committer_.answered(report(words), now_);
+    if (verb == "silence") return committer_.answered({}, now_);
     throw std::invalid_argument("unknown input " + verb);
   }
 
@@ -69,12 +96,13 @@ class ClientStory {
   Report report(const Words& words) const {
     static const std::map<std::string, BranchState> states{{"open", BranchState::Open},
                                                            {"pending", BranchState::Pending},
+                                                           {"reported", BranchState::Reported},
                                                            {"done", BranchState::Done},
                                                            {"unverified", BranchState::Unverified},
                                                            {"damaged", BranchState::Damaged}};
     Report result{.outcome = outcome_named(words.at(1))};
     for (BranchNumber number = 0; const std::string& word : std::span(words).subspan(2)) {
-      result.branches.push_back({.number = number,
+      result.branches.push_back({.number = numbers_.at(number),
                                  .resource = names_.at(number),
                                  .state = states.at(word),
                                  .note = word});
@@ -96,12 +124,19 @@ class ClientStory {
   static std::string describe(const Committer::Poll& /*poll*/) { return "poll\n"; }
 
   static std::string describe(const Committer::Ask& ask) {
-    return std::holds_alternative<Commit>(ask.request) ? "ask commit\n" : "ask abort\n";
+    return std::visit(
+        Match{[](const Commit&) { return "ask commit\n"; },
+              [](const Abort&) { return "ask abort\n"; }, [](const Seal&) { return "ask seal\n"; },
+              [](const Vote&) { return "vote\n"; }, [](const Await&) { return "await\n"; },
+              [](const auto&) { return "ask something else\n"; }},
+        ask.request);
   }
 
   std::string describe(const Release& release) const {
     std::string text = fmt::format("tell release {}", to_string(release.outcome));
-    for (const BranchNumber number : release.unfinished) text += ", hand over " + names_.at(number);
+    for (const BranchNumber number : release.unfinished) {
+      text += ", hand over " + names_.at(std::ranges::find(numbers_, number) - numbers_.begin());
+    }
     return text + '\n';
   }
 
@@ -116,6 +151,7 @@ class ClientStory {
   Time now_;
   Committer committer_ = make_committer(true);
   std::vector<std::string> names_;
+  std::vector<BranchNumber> numbers_;
 };
 
 class ClientTranscript : public testing::TestWithParam<std::string> {};

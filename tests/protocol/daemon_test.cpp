@@ -1,17 +1,23 @@
-// Runs tests/protocol/daemon/ against xa::Coordinator. Each story has one client and one
-// transaction.
+// Runs tests/protocol/daemon/ against xa::Coordinator. Each story has one transaction. A line that
+// starts with "joiner" or "second-joiner" comes from that client, and not from the initiator.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <memory>
 
 #include "tests/protocol/transcript.hpp"
 #include "xa/coordinator.hpp"
+#include "xa/token.hpp"
 
 namespace tmd::test {
 namespace {
 
 using namespace xa;
+
+constexpr std::array kClients{"app", "joiner", "second-joiner"};  // by session, from 1
+constexpr const char* kSecret = "0123456789abcdef0123456789abcdef";
 
 std::string branch_states(const std::vector<Branch>& branches) {
   std::string text;
@@ -30,9 +36,15 @@ class DaemonStory final : Actions {
  public:
   DaemonStory() { start(); }
 
-  std::string operator()(const Words& words) {
+  std::string operator()(Words words) {
+    const auto* joiner = std::ranges::find(kClients, words[0]);
+    speaker_ = joiner == kClients.end() ? 1 : static_cast<SessionId>(joiner - kClients.begin() + 1);
+    if (joiner != kClients.end()) words.erase(words.begin());
     try {
-      if (!from_client(words) && !from_log(words) && !from_databases(words)) from_people(words);
+      if (!from_client(words) && !from_company(words) && !from_log(words) &&
+          !from_databases(words)) {
+        from_people(words);
+      }
     } catch (const ProtocolError& error) {
       print("protocol error: {}", error.what());
     }
@@ -48,31 +60,53 @@ class DaemonStory final : Actions {
   void start() {
     coordinator_ = std::make_unique<Coordinator>(static_cast<Actions&>(*this), id_.log,
                                                  ++incarnation_, now_, story_resources(), true);
-    coordinator_->open_session("app", now_);
+    for (const char* client : kClients) coordinator_->open_session(client, now_);
     if (durable_ && !durable_->finished) coordinator_->adopt(*durable_, {}, now_);
   }
 
   bool from_client(const Words& words) {
     const std::string& verb = words[0];
     if (verb == "begin") {
-      coordinator_->begin(id_.session, {id_.sequence, id_.begun, Duration{5000}}, now_);
+      coordinator_->begin(speaker_, {id_.sequence, id_.begun, Duration{5000}}, now_);
     } else if (verb == "enlist") {
-      coordinator_->enlisted(id_.session, {words.at(1), words.size() > 2}, now_);
+      if (speaker_ != id_.session) joined_.emplace(words.at(1), next_numbers_[speaker_]++);
+      coordinator_->enlisted(speaker_, {words.at(1), words.size() > 2}, now_);
     } else if (verb == "intent") {
-      coordinator_->intent(id_.session, now_);
+      coordinator_->intent(speaker_, now_);
     } else if (verb == "ask-commit") {
       Commit commit;
       if (words.size() > 1) commit.ended.push_back(branch(words.at(2)).number);
-      coordinator_->commit(id_.session, commit, now_);
+      coordinator_->commit(speaker_, commit, now_);
     } else if (verb == "ask-abort") {
-      coordinator_->abort(id_.session, {"a branch was lost"}, now_);
+      coordinator_->abort(speaker_, {"a branch was lost"}, now_);
     } else if (verb == "release") {
-      Release release{outcome_named(words.at(1))};
+      Release release{outcome_named(words.at(1)), speaker_ == id_.session ? "" : "no seats"};
       if (words.size() > 2) release.unfinished.push_back(branch(words.at(3)).number);
       if (words.back() == "undone") release.undone = release.unfinished;
-      coordinator_->release(id_.session, release, now_);
+      coordinator_->release(speaker_, release, now_);
     } else if (verb == "disconnect") {
-      coordinator_->close_session(id_.session, now_);
+      coordinator_->close_session(speaker_, now_);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool from_company(const Words& words) {
+    const std::string& verb = words[0];
+    if (verb == "share") {
+      coordinator_->share(speaker_, {kSecret});
+    } else if (verb == "join") {
+      const Token token{id_, words.size() > 1 ? std::string(kSecretLength, '0') : kSecret};
+      const Joined joined = coordinator_->join(speaker_, {token.str()}, now_);
+      next_numbers_[speaker_] = joined.first_branch;
+      if (!joined.refusal.empty()) print("refused: {}", joined.refusal);
+    } else if (verb == "vote") {
+      coordinator_->vote(speaker_, {}, now_);
+    } else if (verb == "seal") {
+      coordinator_->seal(speaker_, now_);
+    } else if (verb == "await") {
+      if (coordinator_->await(speaker_, now_)) print("look it up in the log");
     } else {
       return false;
     }
@@ -139,14 +173,22 @@ class DaemonStory final : Actions {
     }
   }
 
-  // Every story enlists "stock" second, if at all.
+  // Every initiator enlists "stock" second, if at all.
   BranchId branch(const std::string& resource) const {
+    if (joined_.contains(resource)) return {id_, joined_.at(resource), resource};
     return {id_, static_cast<BranchNumber>(resource == "stock" || resource == "queue"), resource};
   }
 
-  void answer(SessionId /*session*/, const Response& response) override {
-    const auto* report = std::get_if<Report>(&response);
-    print("answer {}", report ? summary(*report) : "granted");
+  void answer(SessionId session, const Response& response) override {
+    const auto sealed = [](const Sealed& seal) {
+      return seal.refusal.empty() ? "sealed" + branch_states(seal.joined)
+                                  : "refused: " + seal.refusal;
+    };
+    print("answer {}{}", session == id_.session ? "" : kClients.at(session - 1) + std::string(": "),
+          std::visit(Match{[](const Report& report) { return summary(report); }, sealed,
+                           [](const Noted&) { return std::string("noted"); },
+                           [](const auto&) { return std::string("granted"); }},
+                     response));
   }
 
   void record(const Decision& decision, Haste haste) override {
@@ -173,6 +215,9 @@ class DaemonStory final : Actions {
   Time now_{Duration{1'000'000}};
   TxId id_{.log = 1, .begun = now_, .incarnation = 1, .session = 1, .sequence = 1};
   std::uint32_t incarnation_ = 0;
+  SessionId speaker_ = 1;
+  std::map<SessionId, BranchNumber> next_numbers_;
+  std::map<std::string, BranchNumber> joined_;  // by resource
   std::unique_ptr<Coordinator> coordinator_;
   std::vector<Decision> unsynced_;
   std::optional<Decision> durable_;

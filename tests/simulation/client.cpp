@@ -178,15 +178,13 @@ Client::Step Client::take(const Committer::Ask& ask) {
   if (std::holds_alternative<xa::Abort>(ask.request)) tx_->attended = false;
   if (!tell(ask.request)) return committer_->unsent(now());
   const std::optional<xa::Response> answer = hear(truly(ask.until));
-  if (!answer) return committer_->silence(now());
-  if (std::holds_alternative<xa::Granted>(*answer)) return committer_->granted(now());
-  return committer_->heard(std::get<xa::Report>(*answer), now());
+  return committer_->answered(answer, now());
 }
 
 Client::Step Client::take(const Committer::Poll& poll) {
   thread_.sleep(poll.at - now() + stage_.lull() / 2);
   const std::optional<xa::Report> report = ask_about(*tx_, truly(poll.until));
-  return report ? committer_->heard(*report, now()) : committer_->silence(now());
+  return committer_->answered(report, now());
 }
 
 Client::Step Client::take(const xa::Request& notice) {

@@ -7,7 +7,8 @@ namespace {
 
 // In the order of xa::Request.
 constexpr std::array kRequests{"Hello",  "Begin", "Check",   "Enlisted", "Intent",
-                               "Commit", "Abort", "Release", "Inquire",  "Admin"};
+                               "Commit", "Abort", "Release", "Inquire",  "Share",
+                               "Join",   "Vote",  "Seal",    "Await",    "Admin"};
 
 }  // namespace
 

@@ -29,7 +29,7 @@ TEST(Ids, KeepTheSpellingThatDatabasesHaveStored) {
 
 TEST(Ids, TheLongestFitsEveryServer) {
   const BranchId branch{
-      {~LogId{}, kLatestBegin, ~0U, ~0U, ~0U}, kMaxBranches, std::string(kMaxResourceName, 'r')};
+      {~LogId{}, kLatestBegin, ~0U, ~0U, ~0U}, kBranchNumbers, std::string(kMaxResourceName, 'r')};
   EXPECT_EQ(BranchId::parse(branch.str()), branch);
   EXPECT_LE(branch.short_name().size(), 63U);
   EXPECT_LE(branch.qualifier().size(), 64U);

@@ -23,6 +23,7 @@
 namespace tmd {
 
 namespace client {
+class Joiner;
 class SessionPool;
 class Work;
 }  // namespace client
@@ -59,6 +60,15 @@ struct TransactionOptions {
   std::chrono::milliseconds patience = std::chrono::seconds(10);
 };
 
+// For one joiner's branches. The timeout is the initiator's.
+struct JoinOptions {
+  Isolation isolation = Isolation::Default;
+  bool read_only = false;
+
+  // How long it waits for a daemon that does not answer, and for a database that is down.
+  std::chrono::milliseconds patience = std::chrono::seconds(10);
+};
+
 // Overrides the transaction's options for one branch.
 struct BranchOptions {
   std::optional<Isolation> isolation;
@@ -91,6 +101,10 @@ class Transaction {
 
   const std::string& id() const noexcept { return id_; }
 
+  // Lets whoever holds it join, so keep it out of logs. It is the same each time, and safe in a URL
+  // or an HTTP header. Throws RolledBack.
+  std::string token();
+
   // Starts a branch on a connection that is not in a transaction. Throws UsageError, which changes
   // nothing, or RolledBack, which ends the transaction.
   template <class Handle>
@@ -118,6 +132,55 @@ class Transaction {
   std::unique_ptr<client::Work> work_;
 };
 
+// One process's share in a transaction that another began. If it ends without having prepared, the
+// whole transaction is rolled back. Belongs to one thread at a time.
+class Part {
+ public:
+  Part(Part&&) noexcept;
+  Part& operator=(Part&&) noexcept;
+  ~Part();  // rolls back if it has not prepared; else leaves, unless it has a callback
+
+  const std::string& id() const noexcept { return id_; }
+  const std::string& token() const noexcept { return token_; }  // to pass further along
+
+  // As Transaction's.
+  template <class Handle>
+  void enlist(std::string_view resource, Handle* handle, const BranchOptions& options = {}) {
+    enlist(resource, handle ? Driver<Handle>::borrow(handle) : nullptr, options);
+  }
+  void enlist(std::string_view resource, std::unique_ptr<Participant> connection,
+              const BranchOptions& options = {});
+
+  // Call it before you answer the initiator. From then on a thread of the library has the
+  // connections, until the outcome is there. Throws RolledBack.
+  void prepare();
+
+  // After prepare(), these give Committed, RolledBack, Mixed, or Unknown if the daemon stayed away.
+  // The connections are then the application's again.
+  Outcome wait();
+  std::optional<Outcome> wait_for(std::chrono::milliseconds longest);
+
+  // The callback runs once: on the library's thread, or on this one if the outcome is there. It
+  // must not throw. The Part need not outlive it, but the connections must.
+  void on_outcome(std::function<void(Outcome)> callback);
+
+  // Stops waiting, and has the daemon finish what is still prepared. MariaDB lets go of a prepared
+  // branch only if its connection is closed. Gives Unknown, unless the outcome was there.
+  Outcome leave();
+
+  // Before prepare(). Does nothing if the part is already rolled back.
+  void rollback();
+
+ private:
+  friend class Client;
+  explicit Part(std::unique_ptr<client::Work> work);
+  client::Joiner& joiner();
+
+  std::string id_;
+  std::string token_;
+  std::unique_ptr<client::Joiner> joiner_;
+};
+
 // Shareable between threads, and cheap to copy. It connects when needed, and again after a restart
 // of the daemon.
 class Client {
@@ -127,6 +190,9 @@ class Client {
 
   // Throws Unavailable.
   Transaction begin(const TransactionOptions& options = {}) const;
+
+  // Takes part in the transaction whose token() this is. Throws JoinRefused or Unavailable.
+  Part join(std::string_view token, const JoinOptions& options = {}) const;
 
   // Begins a transaction, calls `body` and commits. After a deadlock, a serialization failure or
   // another retryable rollback it starts over, whether `body` threw or not, `attempts` times in

@@ -78,6 +78,11 @@ class Unavailable : public Error {
   using Error::Error;
 };
 
+// The token is wrong, or its transaction is no longer open to joins. Nothing was started.
+class JoinRefused : public Error {
+  using Error::Error;
+};
+
 enum class Misuse {
   AlreadyEnded,        // commit(), rollback() or enlist() on a transaction that has ended
   UnknownResource,     // the daemon's config has no such name
@@ -86,6 +91,7 @@ enum class Misuse {
   InvalidConnection,   // null, closed or broken
   SecondLastResource,  // two writing branches on resources with prepare = false
   InvalidArgument,
+  CannotPrepare,  // a joiner's writing branch on a resource with prepare = false
 };
 
 // A mistake in the calling code. The transaction and the connections are as they were.
