@@ -45,6 +45,14 @@ if(libmariadb_FOUND AND MYSQLCPPCONN_INCLUDE_DIR)
   target_link_libraries(tmd_mysql PUBLIC tmd::xa PkgConfig::libmariadb)
 endif()
 
+# The driver for Oracle's C library is all in headers, and the application brings that library.
+add_library(tmd_libmysqlclient INTERFACE)
+add_library(tmd::libmysqlclient ALIAS tmd_libmysqlclient)
+set_target_properties(tmd_libmysqlclient PROPERTIES EXPORT_NAME libmysqlclient)
+target_include_directories(tmd_libmysqlclient INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/adapters/mysql/include>)
+target_link_libraries(tmd_libmysqlclient INTERFACE tmd::xa)
+
 # Sockets and TLS, for the client library and the daemon alike.
 tmd_library(transport transport/*.cpp)
 target_link_libraries(tmd_transport PUBLIC tmd::xa PRIVATE fmt::fmt OpenSSL::SSL)

@@ -4,9 +4,11 @@ add_library(slow_sync MODULE)
 tmd_sources(slow_sync shim/slow_sync.cpp)
 target_link_libraries(slow_sync PRIVATE ${CMAKE_DL_LIBS})
 
+include(${PROJECT_SOURCE_DIR}/cmake/other-drivers.cmake)
+
 tmd_program(bench *.cpp)
 target_compile_options(bench PRIVATE -O2)
 set_source_files_properties(main.cpp tournament.cpp PROPERTIES COMPILE_OPTIONS -O0)  # never timed
 target_compile_definitions(bench PRIVATE TMD_SLOW_SYNC="$<TARGET_FILE:slow_sync>")
-target_link_libraries(bench PRIVATE tmd::test_support tmd::sql CLI11::CLI11)
+target_link_libraries(bench PRIVATE tmd::test_support tmd::sql CLI11::CLI11 PkgConfig::libpqxx)
 add_dependencies(bench slow_sync tmd)

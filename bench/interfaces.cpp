@@ -12,6 +12,7 @@ void interfaces(const Rules& rules) {
         {"C++", [&] { return through_tmd(arena, Client(arena.daemon().socket())); }, true}};
     for (const auto family : {
              connector_cpp,
+             drivers,
          }) {
       std::ranges::move(family(arena), std::back_inserter(field));
     }

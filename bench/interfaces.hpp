@@ -10,4 +10,7 @@ namespace tmd::bench {
 // sql::Connection in place of MYSQL*.
 std::vector<Contender> connector_cpp(Arena& arena);
 
+// libpqxx in place of PGconn*, and PgBouncer in front of PostgreSQL.
+std::vector<Contender> drivers(Arena& arena);
+
 }  // namespace tmd::bench

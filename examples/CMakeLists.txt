@@ -2,6 +2,8 @@
 tmd_program(dying_client demo/dying_client.cpp)
 target_link_libraries(dying_client PRIVATE tmd::client tmd::postgres tmd::mysql)
 
+add_subdirectory(drivers)
+
 # transfer/ is a project of its own, which tests/database/package builds and runs. Compiling it
 # here too puts it under this project's warnings and linter.
 add_library(example_transfer OBJECT)

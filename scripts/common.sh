@@ -7,7 +7,7 @@ build_packages=(
   g++ cmake ninja-build pkgconf protobuf-compiler
   libboost-dev libcli11-dev libfmt-dev libmariadb-dev libmysqlcppconn-dev libpq-dev libprotobuf-dev
   libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev libtomlplusplus-dev liburiparser-dev
-  libboost-context-dev libgmock-dev libgtest-dev librapidcheck-dev openssl spin
+  libboost-context-dev libgmock-dev libgtest-dev libpqxx-dev librapidcheck-dev openssl spin
   # The "core" packages hold MariaDB's programs without a system-wide server.
   postgresql-15 mariadb-server-core mariadb-client-core
 )
@@ -51,23 +51,34 @@ install_packages() (
     apt-get install -qq --no-install-recommends --no-remove "${missing[@]}"
 )
 
-# Debian's only promtool comes with a Prometheus server, so the package is unpacked, not installed.
-fetch_promtool() (
-  [[ -z ${TMD_SKIP_PACKAGES:-} && ! -x build/tools/promtool ]] || return 0
-  ! command -v promtool >/dev/null || return 0
+# Takes one program into build/tools from a package that would start a service if it were installed.
+unpack_program() (
+  package=$1 path=$2 program=${2##*/}
+  [[ -z ${TMD_SKIP_PACKAGES:-} && ! -x build/tools/$program ]] || return 0
+  ! command -v "$program" >/dev/null || return 0
   mkdir -p build/tools
   cd build/tools || exit
-  apt-cache show prometheus &>/dev/null || as_root apt-get update -qq
-  apt-get download -qq prometheus
-  dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
-  rm prometheus_*.deb
+  apt-cache show "$package" &>/dev/null || as_root apt-get update -qq
+  apt-get download -qq "$package"
+  dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --strip-components=3 ".$path"
+  rm "$package"_*.deb
 )
+
+fetch_promtool() {
+  unpack_program prometheus /usr/bin/promtool
+}
+
+fetch_pgbouncer() {
+  install_packages libc-ares2 libevent-2.1-7
+  unpack_program pgbouncer /usr/sbin/pgbouncer
+}
 
 # One translation unit for each target, because most of the time goes into headers. So a name in an
 # anonymous namespace must be unique within its target.
 configure() {
   install_packages "${build_packages[@]}"
   CMAKE_GENERATOR=Ninja cmake -B build -DBUILD_TESTING=ON ${TMD_WERROR:+"-DTMD_WERROR=$TMD_WERROR"} \
+    "-DTMD_TEST_DRIVERS_PREFIX=${TMD_TEST_DRIVERS_PREFIX:-}" \
     -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 --log-level=WARNING
 }
 

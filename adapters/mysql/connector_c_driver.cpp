@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "adapters/common/socket_wait.hpp"
+#include "adapters/mysql/connector_c.hpp"
 
 namespace tmd {
 namespace {
@@ -19,18 +20,8 @@ int wait_until_deadline(my_socket socket, my_bool reading, int /*its_own_timeout
 
 class ConnectorCConnection final : public PipelinedConnection {
  public:
-  // After a silent reconnect, the application's statements would commit one by one.
-  explicit ConnectorCConnection(MYSQL* connection) : connection_(connection) {
-    mysql_get_optionv(connection_, MYSQL_OPT_RECONNECT, &reconnects_);
-    if (reconnects_) set_reconnect(false);
-  }
-
-  ConnectorCConnection(const ConnectorCConnection&) = delete;
-  ConnectorCConnection& operator=(const ConnectorCConnection&) = delete;
-
-  ~ConnectorCConnection() override {
-    if (reconnects_) set_reconnect(true);
-  }
+  explicit ConnectorCConnection(MYSQL* connection)
+      : connection_(connection), no_reconnect_(connection) {}
 
   Dialect dialect() const override { return Dialect::MySQL; }
 
@@ -43,9 +34,7 @@ class ConnectorCConnection final : public PipelinedConnection {
   }
 
   std::optional<DatabaseError> last_error() const override {
-    if (mysql_errno(connection_) == 0) return std::nullopt;
-    return DatabaseError{mysql_sqlstate(connection_), static_cast<int>(mysql_errno(connection_)),
-                         mysql_error(connection_)};
+    return detail::last_error_of(connection_);
   }
 
   void send(std::span<const std::string> statements) override {
@@ -84,29 +73,13 @@ class ConnectorCConnection final : public PipelinedConnection {
  private:
   bool connected() const { return static_cast<int>(mysql_get_socket(connection_)) >= 0; }
 
-  void set_reconnect(my_bool reconnect) {
-    mysql_optionsv(connection_, MYSQL_OPT_RECONNECT, &reconnect);
-  }
-
   Result read_result() {
     if (mysql_read_query_result(connection_) != 0) return {.error = last_error()};
-    Result result;
-    if (mysql_field_count(connection_) == 0) return result;
-    const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> rows(
-        mysql_store_result(connection_), mysql_free_result);
-    if (!rows) return {.error = last_error()};
-    while (MYSQL_ROW row = mysql_fetch_row(rows.get())) {
-      const unsigned long* lengths = mysql_fetch_lengths(rows.get());
-      std::vector<std::string>& values = result.rows.emplace_back();
-      for (unsigned column = 0; column < mysql_num_fields(rows.get()); ++column) {
-        values.emplace_back(row[column] ? row[column] : "", lengths[column]);
-      }
-    }
-    return result;
+    return detail::stored_result(connection_);
   }
 
   MYSQL* connection_;
-  my_bool reconnects_ = false;
+  mysql::NoReconnect no_reconnect_;
   int unanswered_ = 0;
   std::optional<DatabaseError> send_error_;
 };
@@ -114,6 +87,10 @@ class ConnectorCConnection final : public PipelinedConnection {
 }  // namespace
 
 std::unique_ptr<PipelinedConnection> Driver<MYSQL>::borrow(MYSQL* connection) {
+  if (!mysql::belongs_to_connector_c(connection)) {
+    throw detail::mixed_mysql_libraries(
+        "the program was compiled for MariaDB Connector/C, and runs on Oracle's libmysqlclient");
+  }
   return std::make_unique<ConnectorCConnection>(connection);
 }
 

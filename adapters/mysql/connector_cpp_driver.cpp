@@ -3,11 +3,29 @@
 #include <tmd/mysql.hpp>
 
 #include <cppconn/connection.h>
+#include <cppconn/driver.h>
 #include <cppconn/exception.h>
 #include <cppconn/resultset.h>
 #include <cppconn/statement.h>
+#include <mysql_connection.h>
+
+#include <string_view>
+#include <typeinfo>
+
+#include <tmd/detail/private_member.hpp>
+
+#include "adapters/mysql/connector_c.hpp"
 
 namespace tmd {
+namespace detail {
+
+struct NativeWrapper {
+  friend auto member(NativeWrapper /*key*/);
+};
+template struct PrivateMember<NativeWrapper, &sql::mysql::MySQL_Connection::proxy>;
+
+}  // namespace detail
+
 namespace {
 
 std::vector<std::vector<std::string>> rows_of(sql::ResultSet& source) {
@@ -22,9 +40,52 @@ std::vector<std::vector<std::string>> rows_of(sql::ResultSet& source) {
   return rows;
 }
 
+// Nothing unless this is Connector/C++ 1.1, whose layout no longer changes, on top of Connector/C.
+// That build has no call that shows OPT_RECONNECT or changes it.
+MYSQL* handle_inside(sql::Connection& connection) {
+  struct Wrapper {  // its MySQL_NativeConnectionWrapper, which has no installed header
+    void* virtual_table;
+    boost::shared_ptr<void> library;
+    MYSQL* handle;
+  };
+  if (std::string_view(typeid(connection).name()) != "N3sql5mysql16MySQL_ConnectionE") return {};
+  sql::Driver& driver = *connection.getDriver();
+  if (driver.getMajorVersion() != 1 || driver.getMinorVersion() != 1) return {};
+  const auto& wrapper =
+      static_cast<sql::mysql::MySQL_Connection&>(connection).*member(detail::NativeWrapper{});
+  MYSQL* handle = reinterpret_cast<const Wrapper*>(wrapper.get())->handle;
+  return mysql::belongs_to_connector_c(handle) ? handle : nullptr;
+}
+
+bool says_that_it_reconnects(sql::Connection& connection) try {
+  bool reconnects = false;
+  connection.getClientOption("OPT_RECONNECT", &reconnects);
+  return reconnects;
+} catch (const sql::SQLException&) {
+  return false;
+}
+
 class ConnectorCppConnection final : public Connection {
  public:
-  explicit ConnectorCppConnection(sql::Connection& connection) : connection_(connection) {}
+  explicit ConnectorCppConnection(sql::Connection& connection) : connection_(connection) {
+    if (connection.isClosed()) return;
+    if (MYSQL* handle = handle_inside(connection)) {
+      no_reconnect_.emplace(handle);
+    } else if (says_that_it_reconnects(connection)) {
+      throw UsageError(Misuse::InvalidConnection,
+                       {.summary = "cannot enlist an sql::Connection*",
+                        .detail = "OPT_RECONNECT is on, so its statements would commit one by one "
+                                  "after a lost connection",
+                        .hint = "Connect without that option."});
+    }
+  }
+
+  ConnectorCppConnection(const ConnectorCppConnection&) = delete;
+  ConnectorCppConnection& operator=(const ConnectorCppConnection&) = delete;
+
+  ~ConnectorCppConnection() override {
+    if (no_reconnect_ && connection_.isClosed()) no_reconnect_->forget();
+  }
 
   Dialect dialect() const override { return Dialect::MySQL; }
 
@@ -47,6 +108,7 @@ class ConnectorCppConnection final : public Connection {
 
  private:
   sql::Connection& connection_;
+  std::optional<mysql::NoReconnect> no_reconnect_;
 };
 
 }  // namespace

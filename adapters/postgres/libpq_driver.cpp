@@ -113,6 +113,10 @@ class LibpqConnection final : public PipelinedConnection {
         DatabaseError error = error_of(created.result);
         if (error.sqlstate != "25P02") self->last_error_ = std::move(error);
       }
+    } else if (event == PGEVT_CONNRESET) {
+      // The branch is gone, and the application's next statements would commit one by one.
+      PGconn* connection = static_cast<PGEventConnReset*>(details)->conn;
+      if (watcher_of(connection)) PQclear(PQexec(connection, "BEGIN READ ONLY"));
     } else if (event == PGEVT_CONNDESTROY) {
       LibpqConnection* self = watcher_of(static_cast<PGEventConnDestroy*>(details)->conn);
       if (self) self->connection_ = nullptr;  // which libpq takes for a broken connection

@@ -109,10 +109,14 @@ Rows MysqlSession::exec(const std::string& sql) {
   return rows;
 }
 
-ConnectorSession::ConnectorSession(const Address& address) try
-    : handle_(mysql_driver().connect(fmt::format("tcp://{}:{}", kHost, address.port), address.user,
-                                     address.password)) {
-  handle_->setSchema(address.database);
+ConnectorSession::ConnectorSession(const Address& address, bool reconnects) try {
+  sql::ConnectOptionsMap options;
+  options["hostName"] = fmt::format("tcp://{}:{}", kHost, address.port);
+  options["userName"] = address.user;
+  options["password"] = address.password;
+  options["schema"] = address.database;
+  options["OPT_RECONNECT"] = reconnects;
+  handle_.reset(mysql_driver().connect(options));
 } catch (const sql::SQLException& error) {
   throw error_of(error);
 }

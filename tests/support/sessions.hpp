@@ -80,7 +80,7 @@ class MysqlSession : public Session {
 // MySQL Connector/C++.
 class ConnectorSession : public Session {
  public:
-  explicit ConnectorSession(const Address& address);
+  explicit ConnectorSession(const Address& address, bool reconnects = false);
   ~ConnectorSession() override;
 
   Rows exec(const std::string& sql) override;

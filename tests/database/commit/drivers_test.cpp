@@ -72,7 +72,6 @@ class WiredTest : public BankTest, public testing::WithParamInterface<Wiring> {
     if (wiring.driver == MysqlDriver::Connector) {
       auto session = std::make_unique<ConnectorSession>(address);
       session->get()->setAutoCommit(wiring.autocommit);
-      session->get()->setClientOption("OPT_RECONNECT", &wiring.reconnects);
       stock = std::move(session);
     } else {
       auto session = std::make_unique<MysqlSession>(address, wiring.client_flags);
@@ -151,8 +150,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Wiring{.name = "AutoReconnect", .reconnects = true},
                     Wiring{.name = "Compressed", .client_flags = CLIENT_COMPRESS},
                     Wiring{.name = "MultiStatements", .client_flags = CLIENT_MULTI_STATEMENTS},
-                    Wiring{"ConnectorAutocommitOff", MysqlDriver::Connector, 0, false},
-                    Wiring{"ConnectorAutoReconnect", MysqlDriver::Connector, 0, true, true}),
+                    Wiring{"ConnectorAutocommitOff", MysqlDriver::Connector, 0, false}),
     testing::PrintToStringParamName());
 
 using AllAtOnce = WiredTest;

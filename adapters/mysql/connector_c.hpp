@@ -1,0 +1,51 @@
+// adapters/mysql/connector_c.hpp: for the drivers that have MariaDB Connector/C underneath.
+#pragma once
+
+#include <tmd/detail/mysql_api.hpp>
+
+#include <ma_pvio.h>
+
+namespace tmd::mysql {
+
+// Either library's MYSQL begins with a pointer to its socket's state, and only Connector/C's
+// points back.
+inline bool belongs_to_connector_c(const MYSQL* connection) {
+  const MARIADB_PVIO* socket = connection->net.pvio;
+  return detail::calls_reach_connector_c() && (socket == nullptr || socket->mysql == connection);
+}
+
+// While it exists, a connection that is lost stays lost. After a reconnect, the application's
+// statements would commit one by one.
+class NoReconnect {
+ public:
+  // Connector/C++ turns the option on by itself in isValid() and reconnect(). So the connection
+  // also gets a protocol that only Windows has, which matters to nothing but a new attempt to
+  // connect.
+  explicit NoReconnect(MYSQL* connection) : connection_(connection) {
+    mysql_get_optionv(connection_, MYSQL_OPT_RECONNECT, &reconnects_);
+    mysql_get_optionv(connection_, MYSQL_OPT_PROTOCOL, &protocol_);
+    set(false, MYSQL_PROTOCOL_MEMORY);
+  }
+
+  NoReconnect(const NoReconnect&) = delete;
+  NoReconnect& operator=(const NoReconnect&) = delete;
+
+  ~NoReconnect() {
+    if (connection_) set(reconnects_, protocol_);
+  }
+
+  // The handle is freed, or about to be.
+  void forget() { connection_ = nullptr; }
+
+ private:
+  void set(my_bool reconnects, unsigned protocol) {
+    mysql_optionsv(connection_, MYSQL_OPT_RECONNECT, &reconnects);
+    mysql_optionsv(connection_, MYSQL_OPT_PROTOCOL, &protocol);
+  }
+
+  MYSQL* connection_;
+  my_bool reconnects_ = false;
+  unsigned protocol_ = MYSQL_PROTOCOL_DEFAULT;
+};
+
+}  // namespace tmd::mysql
