@@ -63,8 +63,7 @@ void finish_copy(const Draft& draft, const std::string& distrust,
 
 BackupSummary summarize(Sqlite& log) {
   return {.log = static_cast<xa::LogId>(log.integer("SELECT id FROM log")),
-          .unfinished = static_cast<std::uint64_t>(
-              log.integer("SELECT count(*) FROM decisions WHERE finished IS NULL"))};
+          .unfinished = static_cast<std::uint64_t>(log.integer("SELECT count(*) FROM unfinished"))};
 }
 
 BackupSummary examine(Sqlite& log) {

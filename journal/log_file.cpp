@@ -13,7 +13,8 @@ namespace fs = std::filesystem;
 
 constexpr int kApplicationId = 0x746d644c;  // "tmdL"
 
-// The comments are stored too, for whoever opens the file with the sqlite3 shell.
+// The comments are stored too, for whoever opens the file with the sqlite3 shell. Decisions have
+// two tables, so that the write which a commit waits for touches only a small one with no index.
 constexpr const char* kTables = R"sql(
 CREATE TABLE log (
   id           INTEGER NOT NULL,
@@ -46,18 +47,28 @@ CREATE TABLE audit (
   result   TEXT NOT NULL,
   hash     TEXT NOT NULL      -- SHA-256 of this entry and of the hash before it
 );
-CREATE TABLE decisions (
+CREATE TABLE unfinished (  -- decisions with a branch that is unsettled or damaged
   id         TEXT PRIMARY KEY,
   resolution TEXT NOT NULL,     -- 'commit', 'abort' or 'intent'
   begun      INTEGER NOT NULL,  -- milliseconds since 1970
-  finished   INTEGER,           -- NULL while a branch is unsettled or damaged
+  finished   INTEGER,           -- NULL here
   reason     TEXT NOT NULL,
   client     TEXT NOT NULL,
   branches   BLOB NOT NULL      -- a protobuf message, tmd.stored.Branches
 ) WITHOUT ROWID;
-CREATE INDEX decisions_by_age ON decisions (
-  max(begun, finished)  -- NULL if unfinished; then the others, in the order that they expire
-);
+CREATE TABLE finished (  -- the others; a row in "unfinished" overrides one here
+  id         TEXT PRIMARY KEY,
+  resolution TEXT NOT NULL,
+  begun      INTEGER NOT NULL,
+  finished   INTEGER NOT NULL,
+  reason     TEXT NOT NULL,
+  client     TEXT NOT NULL,
+  branches   BLOB NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX finished_by_age ON finished (max(begun, finished));
+CREATE VIEW decisions AS
+  SELECT * FROM unfinished UNION ALL
+  SELECT * FROM finished WHERE id NOT IN (SELECT id FROM unfinished);
 )sql";
 
 // The size limit shrinks a write-ahead log that a long read from outside has made grow.

@@ -16,7 +16,7 @@ constexpr std::string_view kCommit = "commit";
 constexpr std::string_view kAbort = "abort";
 constexpr std::string_view kIntent = "intent";
 
-// The columns of the table `decisions`.
+// The columns of the view `decisions`, and of its tables.
 enum Column { kId, kResolution, kBegun, kFinished, kReason, kClient, kBranches };
 
 std::int64_t to_stored(xa::Time time) { return time.time_since_epoch().count(); }
@@ -50,10 +50,8 @@ xa::LogState SqliteLog::start() {
   database_.run("SELECT resource, draining FROM drains", {},
                 [&](const Row& row) { state.draining[row.bytes(0)] = row.integer(1) != 0; });
   state.audit_length = audit_length(database_);
-  database_.run(
-      "SELECT * FROM decisions INDEXED BY decisions_by_age"
-      " WHERE max(begun, finished) IS NULL ORDER BY id",
-      {}, [&](const Row& row) { state.unfinished.push_back(load(row)); });
+  database_.run("SELECT * FROM unfinished ORDER BY id", {},
+                [&](const Row& row) { state.unfinished.push_back(load(row)); });
   return state;
 }
 
@@ -99,8 +97,9 @@ bool SqliteLog::prune(xa::Time cutoff) {
   database_.transact([&] {
     std::int64_t latest = 0;
     database_.run(
-        "DELETE FROM decisions WHERE id IN (SELECT id FROM decisions INDEXED BY decisions_by_age"
-        " WHERE max(begun, finished) < ? LIMIT ?) RETURNING begun",
+        "DELETE FROM finished WHERE id IN (SELECT id FROM finished INDEXED BY finished_by_age"
+        " WHERE max(begun, finished) < ? AND id NOT IN (SELECT id FROM unfinished) LIMIT ?)"
+        " RETURNING begun",
         {to_stored(cutoff), kPruneBatch}, [&](const Row& row) {
           latest = std::max(latest, row.integer(0));
           ++deleted;
@@ -111,9 +110,12 @@ bool SqliteLog::prune(xa::Time cutoff) {
 }
 
 void SqliteLog::store(const xa::Decision& decision) {
+  const std::string id = decision.id.str();
+  if (decision.finished) database_.run("DELETE FROM unfinished WHERE id = ?", {id});
   database_.run(
-      "REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)",
-      {decision.id.str(),
+      decision.finished ? "REPLACE INTO finished VALUES (?, ?, ?, ?, ?, ?, ?)"
+                        : "REPLACE INTO unfinished VALUES (?, ?, ?, ?, ?, ?, ?)",
+      {id,
        decision.intent      ? kIntent
        : decision.commits() ? kCommit
                             : kAbort,

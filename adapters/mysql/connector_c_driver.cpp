@@ -52,6 +52,7 @@ class ConnectorCConnection final : public PipelinedConnection {
 
   std::vector<Result> receive(Deadline deadline) override {
     if (unanswered_ > 0) connection_->status = MYSQL_STATUS_READY;
+    if (unanswered_ > 1 && connected()) await_last_reply(deadline);
     wait_deadline = deadline;
     mysql_optionsv(connection_, MARIADB_OPT_IO_WAIT, &wait_until_deadline);
     std::vector<Result> results;
@@ -72,6 +73,18 @@ class ConnectorCConnection final : public PipelinedConnection {
 
  private:
   bool connected() const { return static_cast<int>(mysql_get_socket(connection_)) >= 0; }
+
+  // Waking for each reply would cost a context switch each.
+  void await_last_reply(Deadline deadline) const {
+    constexpr int kShortestReply = 11;  // an OK packet
+    const int socket = static_cast<int>(mysql_get_socket(connection_));
+    const auto wake_at = [socket](int bytes) {
+      ::setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
+    };
+    wake_at(unanswered_ * kShortestReply);
+    adapters::wait_for_socket(socket, POLLIN, deadline);
+    wake_at(1);
+  }
 
   Result read_result() {
     if (mysql_read_query_result(connection_) != 0) return {.error = last_error()};

@@ -14,6 +14,7 @@
 
 #include "adapters/common/sql_resource.hpp"
 #include "adapters/mysql/activity.hpp"
+#include "adapters/mysql/error_codes.hpp"
 #include "adapters/mysql/sql.hpp"
 #include "adapters/mysql/url.hpp"
 #include "adapters/mysql/xid.hpp"
@@ -24,12 +25,6 @@ namespace {
 using xa::BranchId;
 using Clock = std::chrono::steady_clock;
 using Version = std::array<int, 3>;
-
-constexpr int kUnknownThread = 1094;
-constexpr int kLockWaitTimeout = 1205;
-constexpr int kUnknownXid = 1397;
-constexpr int kReadOnlyBranchRemoved = 1402;
-constexpr int kLockNotAvailable = 3572;
 
 // information_schema.innodb_trx is refreshed only when nobody has read it for 100 ms.
 constexpr std::chrono::milliseconds kTrxCacheLife{110};
@@ -201,7 +196,8 @@ class MysqlResource final : public adapters::SqlResource {
       if (!outwait_teardowns()) return "the server is still closing a connection; try again";
       const Result result = attempt(branch.id ? finish_statement(*branch.id, resolution)
                                               : finish_statement(branch.name, resolution));
-      if (!result.error || result.error->code == kReadOnlyBranchRemoved) return {};
+      // That is how MariaDB removes a read-only branch.
+      if (!result.error || result.error->code == kXaRolledBack) return {};
       return xa::describe(*result.error) +
              (result.error->code == kUnknownXid ? "; its own connection may still have it" : "");
     }

@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "adapters/common/tables.hpp"
+#include "adapters/mysql/error_codes.hpp"
 
 namespace tmd::mysql {
 namespace {
@@ -13,25 +14,6 @@ namespace {
 using xa::Operation;
 using xa::Reply;
 using Status = Reply::Status;
-
-enum ErrorCode {
-  kSnapshotConflict = 1020,
-  kServerShutdown = 1053,
-  kTableAccessDenied = 1142,
-  kNoSuchTable = 1146,
-  kLockWaitTimeout = 1205,
-  kDeadlock = 1213,
-  kReadOnlyServer = 1290,
-  kUnknownXid = 1397,
-  kWrongXaState = 1399,
-  kWorkOutsideXa = 1400,
-  kXaRolledBack = 1402,
-  kTransactionInProgress = 1568,
-  kXaTimedOut = 1613,
-  kXaDeadlocked = 1614,
-  kConnectionKilled = 1927,
-  kIdleDisconnect = 4031,
-};
 
 bool is_any(const DatabaseError& error, std::initializer_list<int> codes) {
   return std::ranges::count(codes, error.code) > 0;
@@ -51,8 +33,7 @@ bool came_before_any_effect(const DatabaseError& error) {
 
 // MariaDB keeps a branch attached when its commit fails, and then the lock must stay too.
 std::string release_lock(const xa::BranchId& branch) {
-  return fmt::format("SELECT /*M! NOT @@in_transaction AND */ RELEASE_LOCK('{}')",
-                     branch.short_name());
+  return fmt::format("/*M! NOT @@in_transaction AND */ RELEASE_LOCK('{}')", branch.short_name());
 }
 
 // The place in its script of the statement that does it.
@@ -122,22 +103,26 @@ class MysqlSql final : public xa::BranchSql {
   // Every statement runs, whatever became of those before it.
   xa::Script script(Operation operation, const xa::BranchSpec& branch) const override {
     const xa::BranchId& id = branch.id;
+    const auto second_phase = [&](xa::Resolution resolution) -> xa::Script {
+      return {{finish_statement(id, resolution), "SELECT " + release_lock(id) + " held"}, false};
+    };
     switch (operation) {
-      case Operation::Prepare: return {{"XA END " + xid(id), "XA PREPARE " + xid(id)}, false};
+      case Operation::Prepare: {
+        const std::string name = xid(id);
+        return {{"XA END " + name, "XA PREPARE " + name}, false};
+      }
       case Operation::CommitOnePhase:
         return {{fmt::format("DO GET_LOCK('{}', 0)", one_phase_lock(id)), "XA END " + xid(id),
                  finish_statement(id, xa::Resolution::Commit) + " ONE PHASE",
-                 fmt::format("{}, RELEASE_LOCK('{}')", release_lock(id), one_phase_lock(id))},
+                 fmt::format("DO {}, RELEASE_LOCK('{}')", release_lock(id), one_phase_lock(id))},
                 false};
       case Operation::Rollback:
-        return {
-            {"XA END " + xid(id), finish_statement(id, xa::Resolution::Abort), release_lock(id)},
-            false};
-      case Operation::CommitPrepared:
-        return {{finish_statement(id, xa::Resolution::Commit), release_lock(id)}, false};
-      case Operation::RollbackPrepared:
-        return {{finish_statement(id, xa::Resolution::Abort), release_lock(id)}, false};
-      case Operation::Abandon: return {{release_lock(id)}};
+        return {{"XA END " + xid(id), finish_statement(id, xa::Resolution::Abort),
+                 "DO " + release_lock(id)},
+                false};
+      case Operation::CommitPrepared: return second_phase(xa::Resolution::Commit);
+      case Operation::RollbackPrepared: return second_phase(xa::Resolution::Abort);
+      case Operation::Abandon: return {{"DO " + release_lock(id)}};
     }
     return {};
   }

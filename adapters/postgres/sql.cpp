@@ -82,12 +82,9 @@ class PostgresSql final : public xa::BranchSql {
     switch (operation) {
       case Operation::Prepare:
         return guarded(branch, fmt::format("PREPARE TRANSACTION '{}'", branch.id.str()));
-      case Operation::CommitOnePhase: {
+      case Operation::CommitOnePhase:
         // The application may have turned it off since the start, and this commit is the decision.
-        xa::Script script = guarded(branch, "SELECT " + force_synchronous_commit(true));
-        script.statements.emplace_back("COMMIT");
-        return script;
-      }
+        return guarded(branch, "COMMIT", force_synchronous_commit(true));
       case Operation::CommitPrepared:
         return {{finish_statement(branch.id.str(), xa::Resolution::Commit)}};
       case Operation::Rollback: return {{"ROLLBACK"}};
@@ -122,12 +119,16 @@ class PostgresSql final : public xa::BranchSql {
   }
 
  private:
-  // An error anywhere in the batch stops the rest of it.
-  static xa::Script guarded(const xa::BranchSpec& branch, std::string ending) {
+  // An error anywhere in the batch stops the rest of it. `rider` is an expression to evaluate.
+  static xa::Script guarded(const xa::BranchSpec& branch, std::string ending,
+                            const std::string& rider = {}) {
     xa::Script script{{fmt::format("CLOSE \"{}\"", branch.id.short_name())}};
     if (!branch.schema.empty()) {
       script.statements.push_back(
           adapters::insert_witness(table_name(branch.schema, adapters::kWitnessTable), branch.id));
+      if (!rider.empty()) script.statements.back() += " RETURNING " + rider;
+    } else if (!rider.empty()) {
+      script.statements.push_back("SELECT " + rider);
     }
     script.statements.push_back(std::move(ending));
     return script;

@@ -111,7 +111,7 @@ TEST_F(SqliteLogFile, RefusesADamagedDecision) {
   for (const char* damage : {"resolution = 'maybe'", "branches = x'ff'", "id = 'x'"}) {
     fs::remove(file_);
     SqliteLog(folder_.path()).write({.decisions = {transfer(1, 1)}});
-    outsider().run(std::string("UPDATE decisions SET ") + damage);
+    outsider().run(std::string("UPDATE unfinished SET ") + damage);
     EXPECT_THAT(refusal(), HasSubstr("is unreadable")) << damage;
   }
 }
@@ -133,7 +133,7 @@ TEST_F(SqliteLogFile, ReadsBranchesAsVersionOneStoredThem) {
   create();
   const xa::TxId id = transfer(1, 1).id;
   outsider().run(
-      "INSERT INTO decisions VALUES (?, 'abort', 1, NULL, '', '',"
+      "INSERT INTO unfinished VALUES (?, 'abort', 1, NULL, '', '',"
       " x'0a0e0807120161180120012806320162')",
       {id.str()});
   const xa::Decision decision = SqliteLog(folder_.path()).start().unfinished.at(0);
