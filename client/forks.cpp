@@ -48,7 +48,7 @@ NoFork::~NoFork() {
   if (--nesting == 0) ::pthread_rwlock_unlock(&gate);
 }
 
-Origin::Origin() : process_(::getpid()), generation_(forks_so_far) {}
+Origin::Origin() : generation_(forks_so_far) {}
 
 void ClosePrivateStream::operator()(transport::Stream* stream) const {
   const NoFork no_fork;

@@ -6,8 +6,6 @@
 // Tested by tests/database/service/fork_test.cpp.
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <memory>
 
@@ -36,8 +34,7 @@ class Origin {
  private:
   bool operator==(const Origin&) const = default;
 
-  pid_t process_;
-  std::uint64_t generation_;  // a descendant can get the same process id
+  std::uint64_t generation_;  // asking for the process id would be a system call each time
 };
 
 struct ClosePrivateStream {
