@@ -62,6 +62,11 @@ tmd_library(client client/*.cpp)
 tmd_public_headers(client client/include)
 target_link_libraries(tmd_client PUBLIC tmd::xa PRIVATE tmd::sql tmd::transport fmt::fmt Threads::Threads)
 
+option(TMD_PYTHON "Build the Python package, if Python's headers are there" ${PROJECT_IS_TOP_LEVEL})
+if(TMD_PYTHON)
+  add_subdirectory(client/python)
+endif()
+
 # An application that embeds tmd, as by FetchContent, gets the library and nothing else.
 if(NOT PROJECT_IS_TOP_LEVEL)
   set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)

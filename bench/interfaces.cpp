@@ -13,6 +13,7 @@ void interfaces(const Rules& rules) {
     for (const auto family : {
              connector_cpp,
              drivers,
+             python,
          }) {
       std::ranges::move(family(arena), std::back_inserter(field));
     }

@@ -13,4 +13,7 @@ std::vector<Contender> connector_cpp(Arena& arena);
 // libpqxx in place of PGconn*, and PgBouncer in front of PostgreSQL.
 std::vector<Contender> drivers(Arena& arena);
 
+// The Python package, with each driver and framework.
+std::vector<Contender> python(Arena& arena);
+
 }  // namespace tmd::bench

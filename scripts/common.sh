@@ -8,9 +8,13 @@ build_packages=(
   libboost-dev libcli11-dev libfmt-dev libmariadb-dev libmysqlcppconn-dev libpq-dev libprotobuf-dev
   libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev libtomlplusplus-dev liburiparser-dev
   libboost-context-dev libgmock-dev libgtest-dev libpqxx-dev librapidcheck-dev openssl spin
+  python3-dev
   # The "core" packages hold MariaDB's programs without a system-wide server.
   postgresql-15 mariadb-server-core mariadb-client-core
 )
+
+# shellcheck disable=SC2034 # for the tests and the benchmark
+python_packages=(python3-{django,mysqldb,psycopg,psycopg2,pymysql,sqlalchemy})
 
 fail() {
   echo "ERROR:  $1" >&2
@@ -71,6 +75,17 @@ fetch_promtool() {
 fetch_pgbouncer() {
   install_packages libc-ares2 libevent-2.1-7
   unpack_program pgbouncer /usr/sbin/pgbouncer
+}
+
+# The Python drivers and frameworks of today, and the linters, which Debian 12 has only in part.
+fetch_python() {
+  local prefix=$1
+  [[ ! -x $prefix/bin/ruff ]] || return 0
+  command -v micromamba >/dev/null ||
+    fail "micromamba is not installed" "It fetches ruff and mypy from conda-forge."
+  micromamba create --yes --quiet --channel conda-forge --prefix "$prefix" python=3.13 ruff=0.16 \
+    mypy=1.20 pip setuptools pytest gunicorn psycopg psycopg-c psycopg2 pymysql mysqlclient \
+    sqlalchemy django
 }
 
 # One translation unit for each target, because most of the time goes into headers. So a name in an

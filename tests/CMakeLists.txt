@@ -55,6 +55,7 @@ foreach(suite IN LISTS suites)
   add_dependencies(test_${suite} tmd tmctl)
   tmd_database_test(${suite} test_${suite})
 endforeach()
+add_dependencies(test_package tmd_python)  # which it installs
 
 tmd_test_program(unit unit/*.cpp protocol/*.cpp)
 target_link_libraries(test_unit PRIVATE GTest::gmock_main tmd::test_support)

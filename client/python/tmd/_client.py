@@ -1,0 +1,112 @@
+"""The way to the daemon."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias, Unpack
+
+from tmd import _native
+from tmd._options import Isolation, Plan, Seconds, TransactionOptions, milliseconds
+from tmd._part import Part
+from tmd._transaction import Receipt, Transaction
+from tmd._work import Outcome
+
+_Path: TypeAlias = str | os.PathLike[str]
+
+
+class TlsOptions(NamedTuple):
+    """PEM files, for an address that starts with tls://."""
+
+    ca: _Path  # the authorities that may have signed the daemon's certificate
+    certificate: _Path
+    key: _Path
+
+
+class Client:
+    """One for the process: threads may share it, and it survives fork().
+
+    It connects when needed, and again after a restart of the daemon.
+    """
+
+    def __init__(
+        self,
+        socket: _Path,
+        *,
+        application: str | None = None,
+        connect_timeout: Seconds = 2,
+        restart_timeout: Seconds = 30,
+        tls: TlsOptions | None = None,
+    ) -> None:
+        """`socket` is a path, tls://HOST:PORT or tcp://HOST:PORT."""
+        ca, certificate, key = map(os.fsencode, tls or ("", "", ""))
+        self._handle = _native.connect(
+            os.fsencode(socket),
+            os.path.basename(sys.argv[0]) if application is None else application,
+            milliseconds("connect_timeout", connect_timeout),
+            milliseconds("restart_timeout", restart_timeout),
+            ca,
+            certificate,
+            key,
+        )
+
+    def begin(self, **options: Unpack[TransactionOptions]) -> Transaction:
+        """Raises Unavailable."""
+        plan = Plan(**options)
+        return Transaction(_native.begin(self._handle, plan.timeout_ms, plan.patience_ms), plan)
+
+    def join(
+        self,
+        token: str,
+        *,
+        isolation: Isolation | None = None,
+        read_only: bool | None = None,
+        patience: Seconds = 10,
+    ) -> Part:
+        """Takes part in the transaction with this token(). Raises JoinRefused or Unavailable."""
+        plan = Plan(isolation=isolation, read_only=read_only, patience=patience)
+        return Part(_native.join(self._handle, token, plan.patience_ms), plan)
+
+    def run(
+        self,
+        body: Callable[[Transaction], object],
+        *,
+        attempts: int = 10,
+        **options: Unpack[TransactionOptions],
+    ) -> Receipt:
+        """Begins a transaction, calls `body` and commits.
+
+        After a deadlock, a serialization failure or another retryable rollback it starts over,
+        `attempts` times in all. `body` enlists its connections each time, and does not commit.
+        """
+        plan = Plan(**options)
+        tx: Transaction | None = None
+        interrupt: BaseException | None = None
+
+        def attempt(begun: "_native.Begun") -> None:
+            nonlocal tx, interrupt
+            try:
+                if interrupt is not None:
+                    raise interrupt
+                if tx is not None:
+                    tx._report_mishaps()
+                tx = Transaction(begun, plan, lent=True)
+                body(tx)
+            except Exception as exception:
+                if tx is not None:
+                    tx._notice(exception)
+                raise
+            except BaseException as exception:
+                interrupt = exception  # it is final, even if the rollback is retryable
+                raise
+
+        try:
+            return Receipt(
+                *_native.run(self._handle, attempt, plan.timeout_ms, plan.patience_ms, attempts)
+            )
+        finally:
+            if tx is not None:
+                tx._report_mishaps()
+
+    def outcome(self, id: str) -> Outcome:
+        """What became of a transaction. Raises Unavailable."""
+        return Outcome(_native.outcome(self._handle, id))
