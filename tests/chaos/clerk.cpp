@@ -22,6 +22,11 @@ bool inspect(Session& session, const std::string& id, bool must_be_visible) try 
   return false;
 }
 
+Outcome conclusion_of(Part& part) try { return part.wait(); } catch (const UsageError&) {
+  part.rollback();  // it had not got as far as its prepare
+  return Outcome::RolledBack;
+}
+
 }  // namespace
 
 Clerk::Clerk(Client client, Address orders, Address stock, MysqlDriver driver)
@@ -40,6 +45,10 @@ std::string Clerk::run(const Errand& errand) {
   Transaction tx = client_.begin(errand.options);
   testify_begun(tx.id(), *errand.route, errand.until);
   const std::optional<Receipt> receipt = end(tx, errand);
+  for (Part& part : std::exchange(parts_, {})) {
+    const Outcome outcome = conclusion_of(part);
+    if (outcome != Outcome::Unknown) testify_inquiry(tx.id(), outcome);
+  }
   const bool visible = receipt && receipt->pending.empty();
   if (!inspect(*orders_, tx.id(), visible && errand.route->orders.writes)) orders_.reset();
   if (!inspect(*stock_, tx.id(), visible && errand.route->stock.writes)) stock_.reset();
@@ -48,7 +57,11 @@ std::string Clerk::run(const Errand& errand) {
 
 void Clerk::work(Transaction& tx, const Errand& errand) {
   const auto enlist = [&](const Route::Side& side, Session& session) {
-    tx.enlist(side.resource, hooked(borrow(session), errand.hooks), {.read_only = !side.writes});
+    auto connection = hooked(borrow(session), errand.hooks);
+    const BranchOptions options{.read_only = !side.writes};
+    if (!side.joins) return tx.enlist(side.resource, std::move(connection), options);
+    parts_.push_back(client_.join(tx.token(), {.patience = errand.options.patience}));
+    parts_.back().enlist(side.resource, std::move(connection), options);
   };
   const auto& [name, orders, stock] = *errand.route;
   const auto [account, amount] = errand.transfer;
@@ -56,11 +69,18 @@ void Clerk::work(Transaction& tx, const Errand& errand) {
   enlist(stock, *stock_);
   if (orders.writes) book(*orders_, tx.id(), {account, -amount});
   if (stock.writes) book(*stock_, tx.id(), {account, amount});
-  if (errand.ending != Errand::Ending::CommitAfterError) return;
   try {
-    orders_->exec("SELECT 1 / 0");
+    if (errand.ending == Errand::Ending::CommitAfterError) orders_->exec("SELECT 1 / 0");
   } catch (const SqlError&) {
     // A careless application goes on.
+  }
+  for (Part& part : parts_) {
+    try {
+      part.prepare();
+      if (errand.parts_leave) part.leave();
+    } catch (const RolledBack&) {
+      testify_inquiry(tx.id(), Outcome::RolledBack);  // and the initiator commits all the same
+    }
   }
 }
 
@@ -76,8 +96,12 @@ std::optional<Receipt> Clerk::end(Transaction& tx, const Errand& errand) {
     tx.rollback();
   } catch (const SqlError&) {
     tx.rollback();
+  } catch (const JoinRefused&) {
+    tx.rollback();
+  } catch (const Unavailable&) {
+    tx.rollback();
   } catch (const RolledBack&) {
-    outcome = Outcome::RolledBack;
+    tx.rollback();  // if it came from a Part
   } catch (const OutcomeUnknown&) {
     outcome = Outcome::Unknown;
   } catch (const HeuristicMixed&) {

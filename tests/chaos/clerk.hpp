@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tests/chaos/routes.hpp"
 #include "tests/support/teller.hpp"
@@ -23,6 +24,7 @@ struct Errand {
   Transfer transfer;
   TransactionOptions options;
   Hooks hooks;
+  bool parts_leave = false;  // once they have prepared, instead of waiting
 };
 
 class Clerk {
@@ -43,6 +45,7 @@ class Clerk {
   MysqlDriver driver_;
   std::unique_ptr<Session> orders_;
   std::unique_ptr<Session> stock_;
+  std::vector<Part> parts_;
 };
 
 }  // namespace tmd::test

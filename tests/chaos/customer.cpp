@@ -28,9 +28,11 @@ Assignment read_assignment(std::istream& input) {
 
 // A customer idles inside the commit and not between transfers, so that most faults find it there.
 Hooks dawdling(Dice& dice) {
-  const auto dawdle = [&dice] { std::this_thread::sleep_for(dice.up_to(6ms)); };
-  return {before("PREPARE", dawdle), after("PREPARE", dawdle), before("COMMIT", dawdle),
-          after("COMMIT", dawdle), before("ROLLBACK", dawdle)};
+  const auto dawdle = [&dice] {
+    return [pause = dice.up_to(6ms)] { std::this_thread::sleep_for(pause); };  // on any thread
+  };
+  return {before("PREPARE", dawdle()), after("PREPARE", dawdle()), before("COMMIT", dawdle()),
+          after("COMMIT", dawdle()), before("ROLLBACK", dawdle())};
 }
 
 Errand random_errand(Dice& dice) {
@@ -40,7 +42,8 @@ Errand random_errand(Dice& dice) {
                              dice.between(1, 100)},
                 .options = {.timeout = dice.percent(5) ? dice.up_to(60ms) : kUsualTimeout,
                             .patience = dice.percent(20) ? dice.up_to(100ms) : kUsualTimeout},
-                .hooks = dawdling(dice)};
+                .hooks = dawdling(dice),
+                .parts_leave = dice.percent(10)};
   if (dice.percent(8)) {
     errand.ending = dice.percent(50) ? Errand::Ending::Rollback : Errand::Ending::CommitAfterError;
   }

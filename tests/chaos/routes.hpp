@@ -15,6 +15,7 @@ struct Route {
   struct Side {
     std::string_view resource;
     bool writes = true;  // or else it is enlisted read-only
+    bool joins = false;  // through a Part, and not the Transaction
   };
 
   std::string_view name;
@@ -30,8 +31,16 @@ inline constexpr Route kStockLast{"MySQL as last resource", {"orders"}, {"stock_
 inline constexpr Route kOrdersAlone{"one-phase on PostgreSQL", {"orders"}, {"stock", false}};
 inline constexpr Route kStockAlone{"one-phase on MySQL", {"orders", false}, {"stock"}};
 
-inline constexpr std::array kRoutes{&kTwoPhase,  &kUnwitnessed, &kOrdersLast,
-                                    &kStockLast, &kOrdersAlone, &kStockAlone};
+inline constexpr Route kOrdersJoin{"PostgreSQL joins", {"orders", true, true}, {"stock"}};
+inline constexpr Route kStockJoins{"MySQL joins", {"orders"}, {"stock", true, true}};
+inline constexpr Route kBothJoin{"both join", {"orders", true, true}, {"stock_bare", true, true}};
+inline constexpr Route kJoinsLast{
+    "MySQL joins a last resource", {"orders_last"}, {"stock", true, true}};
+inline constexpr Route kReaderJoins{"a reader joins", {"orders", false, true}, {"stock"}};
+
+inline constexpr std::array kRoutes{&kTwoPhase,    &kUnwitnessed, &kOrdersLast, &kStockLast,
+                                    &kOrdersAlone, &kStockAlone,  &kOrdersJoin, &kStockJoins,
+                                    &kBothJoin,    &kJoinsLast,   &kReaderJoins};
 
 inline DaemonOptions with_all_routes(const Address& orders, const Address& stock, bool overlap) {
   return {.resources = {{"orders", orders.url()},

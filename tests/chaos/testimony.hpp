@@ -19,7 +19,7 @@ struct History {
   const Route* route = nullptr;
   Until until = Until::Visible;
   std::vector<Outcome> answers;       // from commit() or rollback(), and then from finish()
-  std::vector<Outcome> inquiries;     // from outcome(), in order
+  std::vector<Outcome> inquiries;     // from outcome() and from joiners, in order
   std::vector<std::string> breaches;  // broken promises that the client saw for itself
 };
 

@@ -11,6 +11,7 @@ endfunction()
 
 foreach(path Classic Overlapped LastResource)
   tmd_model_test(${path} ${path} "")
+  tmd_model_test(Joined${path} Joined${path} "")
 endforeach()
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS rules.pml)

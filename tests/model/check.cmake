@@ -10,6 +10,11 @@ else()
   set(expected "errors: 0\n")
 endif()
 
+if(COMMIT_PATH MATCHES "^Joined(.+)")
+  set(COMMIT_PATH ${CMAKE_MATCH_1})
+  list(APPEND define -DJOINED=1)
+endif()
+
 execute_process(COMMAND ${SPIN} -DPATH=${COMMIT_PATH} ${define} -a ${model}
   COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND cc ${optimize} -w -DSAFETY -DNOREDUCE -o pan pan.c COMMAND_ERROR_IS_FATAL ANY)

@@ -25,15 +25,29 @@ inline send_if_idle(db, what) {
   }
 }
 
+/* Of a joiner's branch, the seal is all that the client sees. */
+#define MARIADB_SAID(answer) ((JOINED -> Yes : reply[MARIADB]) == answer)
+
 proctype Client() provided (client_alive) {
   mtype outcome;
 
   tell(Begin);
+#if JOINED
+  tell(Seal);
+  if
+  :: sealed
+  :: true -> goto roll_back
+  :: true -> goto done
+  :: !RULE(shared_commit_needs_seal) -> send(POSTGRES, Commit); goto done
+  fi;
+#endif
   if
   :: path != Classic -> tell(Intent)
   :: else
   fi;
+#if !JOINED
   send(MARIADB, Prepare);
+#endif
   if
   :: path != LastResource -> send(POSTGRES, Prepare)
   :: else
@@ -41,8 +55,8 @@ proctype Client() provided (client_alive) {
 
   /* The votes. */
   if
-  :: reply[MARIADB] == Yes && (reply[POSTGRES] == Yes || path == LastResource) -> tell(Ask)
-  :: reply[MARIADB] == No || reply[POSTGRES] == No -> goto roll_back
+  :: MARIADB_SAID(Yes) && (reply[POSTGRES] == Yes || path == LastResource) -> tell(Ask)
+  :: MARIADB_SAID(No) || reply[POSTGRES] == No -> goto roll_back
   :: path != Overlapped || !RULE(lost_vote_is_no_refusal) -> goto roll_back
   :: path == Overlapped -> tell(Veto); goto await_word
   fi;
@@ -76,7 +90,9 @@ roll_back:
 finish_branches:
   atomic { say(outcome) };
   send_if_idle(POSTGRES, outcome);
+#if !JOINED
   send_if_idle(MARIADB, outcome);
+#endif
   tell((outcome == Commit -> ReleaseCommitted : ReleaseRolledBack));
 done:
   skip

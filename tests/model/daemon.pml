@@ -8,7 +8,7 @@ mtype record = Nothing;  /* what is being written; a failed write is one that ta
 mtype = { NotLive, Open, Preparing, Granted, Weighing, Deciding, Decided };
 mtype phase = NotLive;
 mtype decision = Nothing;
-bool begun, asked;
+bool begun, asked, voted;
 mtype vote[2] = Nothing;  /* the evidence on an intent */
 bool settled[2];
 
@@ -19,6 +19,7 @@ mtype settler[2] = Idle;
 
 inline decide(outcome) {
   phase = Decided;
+  voted = false;
   decision = outcome;
   record = outcome;
   say(outcome)
@@ -56,6 +57,7 @@ inline forget() {
   phase = NotLive;
   decision = Nothing;
   asked = false;
+  voted = false;
   vote[0] = Nothing; settled[0] = false; settler[0] = Idle;
   vote[1] = Nothing; settled[1] = false; settler[1] = Idle
 }
@@ -76,6 +78,11 @@ inline restart_daemon() {
 inline hear(message) {
   if
   :: message == Begin && phase == NotLive -> phase = Open; begun = true
+  :: message == Seal && phase == Open ->
+     if
+     :: voted || !RULE(seal_needs_every_vote) -> sealed = true; voted = false
+     :: else -> decide(Abort)
+     fi
   :: message == Intent && phase == Open -> phase = Preparing; record = Intent
   :: message == Ask && phase == Open -> decide_durably(Commit, RULE(commit_waits_for_record))
   :: message == Ask && phase == Preparing -> asked = true
@@ -98,6 +105,7 @@ proctype Arbiter() {
   do
   :: d_step { session ? message -> hear(message); message = 0 }
   :: d_step { session_open -> close_session() }
+  :: d_step { vote_in_flight -> vote_in_flight = false; voted = (phase == Open) }
   :: d_step {
        RULE(take_over) && (phase == Open || phase == Preparing || phase == Granted) -> interrupt()
      }

@@ -5,10 +5,18 @@
  * checks the promises. The one-phase path, the horizon and damage from outside are left to
  * tests/simulation/.
  *
+ * With -DJOINED=1 a second process has one of the two branches. To keep that search short, it has
+ * joined from the start, the daemon crashes once, no database does, and the initiator stops only
+ * where it waits.
+ *
  *   spin -DPATH=Classic -run -E protocol.pml                  every rule is in force: no error
  *   spin -DPATH=Classic -DWITHOUT=scan -run -E protocol.pml   one is taken out: an error
  *   spin -DPATH=Classic -DWITHOUT=scan -t -p protocol.pml     the steps that lead to it
  */
+
+#ifndef JOINED
+#define JOINED 0
+#endif
 
 #include "rules.pml"
 
@@ -30,13 +38,17 @@ inline say(outcome) {
 }
 
 /* From the client to the daemon. The daemon may never read them. */
-mtype = { Begin, Ask, Veto, ReleaseCommitted, ReleaseRolledBack };
-chan session = [5] of { mtype };
+mtype = { Begin, Seal, Ask, Veto, ReleaseCommitted, ReleaseRolledBack };
+chan session = [5 + JOINED] of { mtype };
 bool session_open = true;
+
+bool vote_in_flight;  /* from the joiner */
+bool sealed;          /* the daemon has said so */
 
 #include "databases.pml"
 #include "client.pml"
 #include "daemon.pml"
+#include "joiner.pml"
 
 #define SOME(fate) (branch[0] == fate || branch[1] == fate)
 #define SPLIT (SOME(Committed) && SOME(RolledBack))
@@ -63,7 +75,7 @@ proctype Faults() {
   do
   :: d_step { daemon_crashes > 0 -> daemon_crashes--; restart_daemon() }
   :: d_step { database_crashes > 0 -> database_crashes--; restart_mariadb() }
-  :: client_alive = false
+  :: d_step { !JOINED -> client_alive = false }
   :: atomic { daemon_crashes = 0; database_crashes = 0; break }
   od
 }
@@ -71,6 +83,10 @@ proctype Faults() {
 init {
   atomic {
     run Referee(); run Faults(); run Client();
+    if
+    :: JOINED -> run Joiner()
+    :: else
+    fi;
     run Database(POSTGRES); run Database(MARIADB);
     run Arbiter(); run Disk(); run Scanner(); run Settler(POSTGRES); run Settler(MARIADB)
   }

@@ -9,6 +9,13 @@ mtype = {
   /* LastResource: the client commits the last resource only with leave. */
   last_resource_waits_for_grant,
 
+  /* JoinedClassic: a joiner that has voted rolls back only on the daemon's word. */
+  a_vote_binds,
+  /* JoinedClassic: once a token is out, even a lone writer does not commit by itself. */
+  shared_commit_needs_seal,
+  /* JoinedOverlapped: the commit goes on only if every joiner has voted. */
+  seal_needs_every_vote,
+
   /* Classic: without an intent, a commit is durable before it is granted. */
   commit_waits_for_record,
   /* Overlapped: an intent is durable before anything is granted on it. */
@@ -44,6 +51,6 @@ mtype = {
 #define DATABASE_CRASHES 0
 #else
 #define RULE(name) true
-#define DAEMON_CRASHES 2
-#define DATABASE_CRASHES 1
+#define DAEMON_CRASHES (2 - JOINED)
+#define DATABASE_CRASHES (1 - JOINED)
 #endif

@@ -48,20 +48,13 @@ void Client::crash() {
 }
 
 void Client::run_transaction() {
-  const auto pick = [this](std::initializer_list<Duration> durations) {
-    return around_.peaceful ? kAmple : stage_.one_of(durations);
-  };
   const Duration timeout = pick({10ms, 25ms, 200ms, 2s, kAmple, kAmple});
   const Duration patience = pick({10ms, 100ms, 1500ms});
-  stage_.end_lull();
-  skew_ = welcome_skew_;
-  const xa::TxId id{welcome_.log, now(), welcome_.incarnation, welcome_.session, ++sequence_};
-  tx_ = &around_.referee.begin(id, stage_.now() + timeout);
-  tx_->attended = !session_->cut;
-  tx_session_ = session_;
-  session_->tx = tx_;
+  const xa::TxId id{welcome_.log, stage_.now() + welcome_skew_, welcome_.incarnation,
+                    welcome_.session, ++sequence_};
+  Transaction& tx = around_.referee.begin(id, stage_.now() + timeout);
+  enter(tx, tx.roles.front());
   committer_.emplace(id.begun + timeout, patience, welcome_.overlap);
-  sent_intent_ = false;
   if (stage_.tracing()) {
     stage_.trace(name, "begins {} = {} on session {}, for {} ms", tx_->name, id.str(), id.session,
                  timeout.count());
@@ -70,11 +63,14 @@ void Client::run_transaction() {
 
   bool enlisted = true;
   const int first = stage_.below(static_cast<int>(around_.databases.size()));
+  const bool shares = !around_.services.empty() && stage_.chance(85);
   const int count =
-      std::min<int>(stage_.one_of({1, 2, 2, 2, 3}), static_cast<int>(around_.databases.size()));
+      std::min<int>(shares ? stage_.one_of({0, 1, 1, 2}) : stage_.one_of({1, 2, 2, 2, 3}),
+                    static_cast<int>(around_.databases.size()));
   for (int i = 0; i < count && enlisted; ++i) {
     enlisted = enlist(around_.databases[(first + i) % around_.databases.size()], stage_.chance(88));
   }
+  if (shares && enlisted) enlisted = call_services();
   thread_.sleep(around_.peaceful ? 0ms : stage_.latency());
 
   const bool commits = enlisted && stage_.chance(95);
@@ -82,7 +78,7 @@ void Client::run_transaction() {
       drive(commits ? committer_->commit(now()) : committer_->rollback({"given up"}, now()));
   stage_.trace(name, "{} ends: {} ({})", tx_->name, to_string(conclusion.outcome),
                conclusion.cause.reason);
-  around_.referee.concluded(*tx_, conclusion);
+  around_.referee.concluded(*tx_, *role_, conclusion);
   if (around_.peaceful && (!enlisted || (commits && conclusion.outcome != Outcome::Committed))) {
     throw Violation("{} fails though nothing went wrong: {}", tx_->name, conclusion.cause.reason);
   }
@@ -90,16 +86,32 @@ void Client::run_transaction() {
   parts_.clear();
 }
 
+Duration Client::pick(std::initializer_list<Duration> durations) {
+  return around_.peaceful ? kAmple : stage_.one_of(durations);
+}
+
+void Client::enter(Transaction& tx, Role& role) {
+  stage_.end_lull();
+  skew_ = welcome_skew_;
+  session_->tx = tx_ = &tx;
+  session_->role = role_ = &role;
+  role.attended = !session_->cut;
+  tx_session_ = session_;
+  sent_intent_ = false;
+}
+
 bool Client::enlist(Database& database, bool writes) {
   if (committer_->overdue(now()) || !have_checked(database, std::nullopt)) return false;
   const xa::ResourceInfo& info = database.info;
-  const auto number = static_cast<xa::BranchNumber>(parts_.size());
+  const xa::BranchNumber number = committer_->next_number();
   thread_.sleep(std::max(stage_.latency(), database.host.paused_until - stage_.now()));
-  Branch& branch = tx_->branches.emplace_back(Branch{*tx_,
-                                                     {tx_->id, number, info.name},
-                                                     tx_->name + '.' + info.name,
-                                                     writes,
-                                                     writes && info.has_tables()});
+  Branch& branch =
+      tx_->branches.emplace_back(Branch{*tx_,
+                                        *role_,
+                                        {tx_->id, number, info.name},
+                                        fmt::format("{}.{}.{}", tx_->name, number, info.name),
+                                        writes,
+                                        writes && info.has_tables()});
   if (!writes) stage_.trace(name, "{} only reads", branch.name);
   const Backend& backend =
       *parts_.emplace_back(Part{&database, &database.start(branch, thread_)}).backend;
@@ -121,16 +133,18 @@ bool Client::have_checked(const Database& database, std::optional<xa::BranchNumb
 }
 
 Client::Committer::Conclusion Client::drive(Step step) {
-  while (!std::holds_alternative<Committer::Conclusion>(step)) {
-    if (!std::holds_alternative<Committer::Poll>(step)) {
-      stage_.moment();
-      thread_.sleep(stage_.up_to(1ms));
-    }
-    step = std::visit(xa::Match{[](const Committer::Conclusion& end) { return Step(end); },
-                                [this](const auto& next) { return take(next); }},
-                      step);
-  }
+  while (!std::holds_alternative<Committer::Conclusion>(step)) step = advance(step);
   return std::get<Committer::Conclusion>(step);
+}
+
+Client::Step Client::advance(const Step& step) {
+  if (!std::holds_alternative<Committer::Poll>(step)) {
+    stage_.moment();
+    thread_.sleep(stage_.up_to(1ms));
+  }
+  return std::visit(xa::Match{[](const Committer::Conclusion& end) { return Step(end); },
+                              [this](const auto& next) { return take(next); }},
+                    step);
 }
 
 void Client::count(const Committer::Conclusion& conclusion) {
@@ -140,6 +154,16 @@ void Client::count(const Committer::Conclusion& conclusion) {
   if (conclusion.outcome != Outcome::Committed) return;
   if (!conclusion.pending.empty()) stage_.saw("a receipt names a pending branch", name);
   const auto writers = std::ranges::count_if(tx_->branches, &Branch::writes);
+  if (std::ranges::any_of(tx_->branches, [this](const Branch& branch) {
+        return branch.writes && &branch.role != role_;
+      })) {
+    return stage_.saw(!sent_intent_ ? Situation("a classic commit with a joined writer")
+                      : committer_->has_last_resource()
+                          ? Situation("a last-resource commit with a joined writer")
+                          : Situation("an overlapped commit with a joined writer"),
+                      name);
+  }
+  if (writers == 1 && tx_->roles.size() > 1) stage_.saw("a one-phase commit that was shared", name);
   stage_.saw(writers == 0                      ? Situation("a read-only commit")
              : writers == 1                    ? Situation("a one-phase commit")
              : !sent_intent_                   ? Situation("a classic commit")
@@ -154,7 +178,8 @@ Client::Step Client::take(const Committer::Work& work) {
     parts_[number].database->send(*parts_[number].backend, operation);
     thread_.sleep(stage_.one_of({0ms, 0ms, 1ms}));
   }
-  if (work.commands.front().operation == Operation::CommitPrepared && stage_.chance(20)) {
+  if (work.commands.front().operation == Operation::CommitPrepared && !committer_->is_joiner() &&
+      stage_.chance(20)) {
     stage_.saw("a commit returns as soon as it is durable", name);
     committer_->promise();
     around_.referee.claimed(*tx_, Outcome::Committed, "its client, early,");
@@ -175,7 +200,7 @@ Client::Step Client::take(const Committer::Work& work) {
 }
 
 Client::Step Client::take(const Committer::Ask& ask) {
-  if (std::holds_alternative<xa::Abort>(ask.request)) tx_->attended = false;
+  if (std::holds_alternative<xa::Abort>(ask.request)) role_->attended = false;
   if (!tell(ask.request)) return committer_->unsent(now());
   const std::optional<xa::Response> answer = hear(truly(ask.until));
   return committer_->answered(answer, now());
@@ -191,7 +216,7 @@ Client::Step Client::take(const xa::Request& notice) {
   if (std::holds_alternative<xa::Intent>(notice)) {
     sent_intent_ = true;
   } else {
-    tx_->attended = false;
+    role_->attended = false;
   }
   return committer_->told(session_ == tx_session_ && tell(notice), now());
 }

@@ -11,13 +11,16 @@
 
 namespace tmd::simulation {
 
+class Client;
+
 // What clients see of the world.
 struct Surroundings {
   Stage& stage;
   Referee& referee;
   std::deque<Database>& databases;
-  std::deque<Daemon>& daemons;  // the last one is the current
-  bool peaceful = false;        // nothing goes wrong, so every commit must succeed
+  std::deque<Daemon>& daemons;    // the last one is the current
+  bool peaceful = false;          // nothing goes wrong, so every commit must succeed
+  std::vector<Client*> services;  // they join the others' transactions
 
   // The checks that a daemon has passed: by resource, and by the restart of its server.
   std::set<std::tuple<const Daemon*, const Database*, int>> approvals;
@@ -47,10 +50,17 @@ class Client {
     Backend* backend;
   };
 
+  // client_joins.cpp
+  bool call_services();
+  void serve(Transaction& tx, Role& role, Thread& caller, const std::string& token);
+
   void run_transaction();
+  Duration pick(std::initializer_list<Duration> durations);
+  void enter(Transaction& tx, Role& role);
   bool enlist(Database& database, bool writes);
   bool have_checked(const Database& database, std::optional<xa::BranchNumber> branch);
   Committer::Conclusion drive(Step step);
+  Step advance(const Step& step);
   void count(const Committer::Conclusion& conclusion);
   Step take(const Committer::Work& work);
   Step take(const Committer::Ask& ask);
@@ -75,6 +85,7 @@ class Client {
 
   // Of the current transaction.
   Transaction* tx_ = nullptr;
+  Role* role_ = nullptr;
   Session* tx_session_ = nullptr;
   Duration skew_{};
   Duration welcome_skew_{};

@@ -50,7 +50,7 @@ void Daemon::send(Session& session, xa::Request request) {
 }
 
 void Daemon::hang_up(Session& session) {
-  if (session.tx) session.tx->attended = false;
+  if (session.role) session.role->attended = false;
   if (!std::exchange(session.client_open, false)) return;
   stage_.at(next_in_order(session.last_request), stage_.outside,
             [this, &session] { stage_.after(0ms, host, [this, &session] { close(session); }); });
@@ -92,6 +92,10 @@ void Daemon::reply(xa::SessionId id, const xa::Response& response) {
   } else if (std::holds_alternative<xa::Granted>(response)) {
     stage_.trace("daemon", "tells session {}: granted", id);
     referee_.granted(*session.tx);
+  } else if (const auto* sealed = std::get_if<xa::Sealed>(&response);
+             sealed && !sealed->refusal.empty()) {
+    stage_.saw("a seal is refused", session.tx->name);
+    referee_.claimed(*session.tx, Outcome::RolledBack, "the daemon");
   }
   respond(session, response);
 }
@@ -142,7 +146,7 @@ void Daemon::respond(Session& session, const xa::Response& response) {
 
 void Daemon::cut(Session& session) {
   if (std::exchange(session.cut, true) || !session.client_open) return;
-  if (session.tx) session.tx->attended = false;
+  if (session.role) session.role->attended = false;
   stage_.at(next_in_order(session.last_response), stage_.outside, [&session] {
     session.client_open = false;
     session.client.wake();

@@ -20,7 +20,8 @@ class Daemon;
 struct Session {
   Daemon& daemon;
   Thread& client;
-  Transaction* tx = nullptr;  // the last one begun on it
+  Transaction* tx = nullptr;  // the last one begun or joined on it
+  Role* role = nullptr;
   xa::SessionId id = 0;
   bool client_open = true;
   bool daemon_open = true;

@@ -40,6 +40,13 @@ void judge_tampered(const Transaction& tx) {
 
 }  // namespace
 
+Branch& Transaction::branch(xa::BranchNumber number) {
+  for (Branch& each : branches) {
+    if (each.id.number == number) return each;
+  }
+  throw Violation("{} has no branch {}", name, number);
+}
+
 const Branch* Transaction::writer(Fate fate) const {
   const auto found = std::ranges::find_if(
       branches, [&](const Branch& branch) { return branch.writes && branch.fate == fate; });
@@ -70,11 +77,14 @@ void Referee::claimed(Transaction& tx, Outcome outcome, std::string_view by) con
   }
 }
 
-void Referee::concluded(Transaction& tx, const xa::Committer::Conclusion& conclusion) const {
-  claimed(tx, conclusion.outcome, "its client");
+// The initiator's receipt speaks for all branches, and a joiner's for its own.
+void Referee::concluded(Transaction& tx, const Role& role,
+                        const xa::Committer::Conclusion& conclusion) const {
+  const bool initiator = &role == &tx.roles.front();
+  claimed(tx, conclusion.outcome, initiator ? "its client" : "a joiner");
   if (conclusion.outcome != Outcome::Committed || tx.forgotten) return;
   for (const Branch& branch : tx.branches) {
-    if (branch.writes && !branch.was_committed &&
+    if ((initiator || &branch.role == &role) && branch.writes && !branch.was_committed &&
         !std::ranges::count(conclusion.pending, branch.id.resource)) {
       throw Violation("false receipt: {} is neither committed nor named as pending", branch.name);
     }
@@ -105,7 +115,7 @@ void Referee::recorded(const xa::Decision& decision) {
                tx->name);
   }
   for (const xa::Branch& entry : decision.branches) {
-    Branch& branch = tx->branches.at(entry.number);
+    Branch& branch = tx->branch(entry.number);
     if (!entry.settled()) branch.followed_to = decision.resolution;
     if (entry.state != BranchState::Damaged || tx->forgotten) continue;
     if (!went_against(branch, decision.resolution)) {
@@ -118,7 +128,7 @@ void Referee::recorded(const xa::Decision& decision) {
 }
 
 void Referee::evicting(const Branch& branch) const {
-  if (branch.tx.attended && stage_.now() < branch.tx.deadline) {
+  if (branch.role.attended && stage_.now() < branch.tx.deadline) {
     throw Violation("the daemon ends the connection of {}, whose client is there and in time",
                     branch.name);
   }
@@ -141,7 +151,7 @@ void Referee::check_report(Transaction& tx, const xa::Report& report, std::strin
   claimed(tx, report.outcome, by);
   if (report.outcome != Outcome::Committed || tx.forgotten) return;
   for (const xa::Branch& entry : report.branches) {
-    const Branch& branch = tx.branches.at(entry.number);
+    const Branch& branch = tx.branch(entry.number);
     if (branch.writes && entry.state == BranchState::Done && !branch.was_committed) {
       throw Violation("false answer: {} said that {} is done", by, branch.name);
     }

@@ -29,8 +29,15 @@ enum class Fate {
 
 struct Transaction;
 
+// One process's share in a transaction.
+struct Role {
+  bool attended = true;        // it has a session, and has not let go
+  std::optional<bool> answer;  // a joiner's to the initiator: whether it has prepared
+};
+
 struct Branch {
   Transaction& tx;
+  const Role& role;
   xa::BranchId id;
   std::string name;
   bool writes = true;
@@ -49,7 +56,7 @@ struct Transaction {
   std::string name;
   Time deadline;
   std::deque<Branch> branches;
-  bool attended = true;  // its client has a session, and has not let go
+  std::deque<Role> roles{1};  // the initiator's comes first
   bool tampered = false;
   bool forgotten = false;
   bool witnessed_when_forgotten = false;
@@ -59,6 +66,7 @@ struct Transaction {
   std::string_view called_committed_by;
   std::string_view called_rolled_back_by;
 
+  Branch& branch(xa::BranchNumber number);
   const Branch* writer(Fate fate) const;
   bool exempt() const { return tampered || forgotten; }
 };
@@ -72,7 +80,8 @@ class Referee {
   std::deque<Transaction>& transactions() { return transactions_; }
 
   void claimed(Transaction& tx, Outcome outcome, std::string_view by) const;
-  void concluded(Transaction& tx, const xa::Committer::Conclusion& conclusion) const;
+  void concluded(Transaction& tx, const Role& role,
+                 const xa::Committer::Conclusion& conclusion) const;
   void granted(const Transaction& tx) const;
   void reported(const xa::Report& report);
   void recorded(const xa::Decision& decision);

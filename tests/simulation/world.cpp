@@ -25,6 +25,10 @@ World::World(std::uint64_t seed, bool tracing, Tally& tally) : stage_(seed, trac
 
 void World::run() {
   start_daemon();
+  for (int number = stage_.one_of({0, 0, 0, 1, 2}); number > 0; --number) {
+    surroundings_.services.push_back(
+        &clients_.emplace_back(surroundings_, fmt::format("service{}", number)));
+  }
   for (int number = 1 + stage_.below(2); number > 0; --number) {
     clients_.emplace_back(surroundings_, fmt::format("client{}", number))
         .transact(1 + stage_.below(3));
@@ -96,7 +100,7 @@ void World::operate() {
       if (branch.note.find("restart of the database") == std::string::npos) continue;
       Database& database = *std::ranges::find(databases_, branch.resource,
                                               [](const Database& each) { return each.info.name; });
-      if (referee_.find(xa::TxId::parse(report.id).value())->branches.at(branch.number).fate ==
+      if (referee_.find(xa::TxId::parse(report.id).value())->branch(branch.number).fate ==
           Fate::Hidden) {
         stage_.saw("a database is restarted at the daemon's request", branch.resource);
         database.crash(0ms);
