@@ -79,6 +79,12 @@ tmd_message_schema(journal journal/branches.proto)
 target_link_libraries(tmd_journal PUBLIC tmd::xa
   PRIVATE Boost::headers fmt::fmt OpenSSL::Crypto protobuf::libprotobuf SQLite::SQLite3)
 
+# The same log in etcd, and the election of its leader.
+tmd_library(etcd journal/etcd/*.cpp)
+tmd_message_schema(etcd journal/etcd/api.proto)
+tmd_message_schema(etcd journal/etcd/records.proto)
+target_link_libraries(tmd_etcd PUBLIC tmd::journal PRIVATE fmt::fmt protobuf::libprotobuf PkgConfig::grpc)
+
 # The scanner, takeover, and the engine that joins them to the protocol.
 tmd_library(recovery recovery/*.cpp)
 target_link_libraries(tmd_recovery PUBLIC tmd::xa PRIVATE fmt::fmt)
@@ -103,7 +109,7 @@ tmd_library(daemon ${daemon_sources})
 tmd_message_schema(daemon tmd/log_line.proto)
 target_compile_definitions(tmd_daemon PUBLIC TMD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tmd_daemon
-  PUBLIC tmd::recovery tmd::transport tmd::journal tmd::postgres_resource tmd::mysql_resource
+  PUBLIC tmd::recovery tmd::transport tmd::journal tmd::etcd tmd::postgres_resource tmd::mysql_resource
   PRIVATE Boost::headers fmt::fmt protobuf::libprotobuf spdlog::spdlog tomlplusplus::tomlplusplus
           PkgConfig::libsystemd)
 tmd_program(tmd tmd/main.cpp)

@@ -1,13 +1,20 @@
-// tmctl backup and restore. They work on the data directory, and never ask the daemon.
+// tmctl backup, restore and migrate. They work on the log itself, and never ask the daemon.
 #include "journal/backup.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "admin-cli/log_commands.hpp"
 #include "admin-cli/operate.hpp"
 #include "admin-cli/output.hpp"
 #include "admin-cli/tmctl.pb.h"
 #include "admin-cli/utf8.hpp"
+#include "journal/etcd/election.hpp"
+#include "journal/etcd/log.hpp"
+#include "journal/move.hpp"
+#include "journal/sqlite_log.hpp"
+#include "tmd/config.hpp"
 
 namespace tmd::cli {
 namespace {
@@ -33,6 +40,23 @@ void print_summary(const GlobalOptions& global, const journal::BackupSummary& su
   print(to_text(table) + conclusion);
 }
 
+// The daemon could not open the files that another user would make.
+void require_owner_of(const std::filesystem::path& data_dir) {
+  struct stat status {};
+  if (::stat(data_dir.c_str(), &status) != 0 || status.st_uid == ::geteuid()) return;
+  throw xa::Problem(fmt::format("\"{}\" belongs to another user", data_dir.string()), "",
+                    "Run this command as the daemon's user, for example with \"sudo -u tmd\".");
+}
+
+etcd::Lease sole_mandate(const etcd::Election& election) {
+  const etcd::View view = election.first_view();
+  if (!view.trouble.empty()) throw xa::Problem(view.trouble);
+  if (view.mandate && view.members.size() == 1) return *view.mandate;
+  throw xa::Problem("daemons of the group are running",
+                    "One that was killed counts until its lease has expired.",
+                    "Stop them all first. \"tmctl status\" lists them.");
+}
+
 }  // namespace
 
 void backup(const GlobalOptions& global, const BackupOptions& options) {
@@ -47,6 +71,31 @@ void restore(const GlobalOptions& global, const BackupOptions& options) {
                                  {os_user(), options.reason}, now()),
                 "The log is restored. Start tmd; it decides nothing until you run\n"
                 "  tmctl accept --log --reason TEXT\n");
+}
+
+void migrate(const GlobalOptions& global, const MigrateOptions& options) {
+  check_texts({.reason = options.reason});
+  const daemon::Config config = daemon::load_config(options.config);
+  if (!config.etcd) {
+    throw Failure(Exit::Usage,
+                  xa::Problem(fmt::format("\"{}\" does not set etcd", options.config), "",
+                              "The config must name both places, whichever way the log goes."));
+  }
+  require_owner_of(config.data_dir);
+  journal::SqliteLog local(config.data_dir);
+  etcd::Cluster cluster(*config.etcd);
+  const etcd::Election election(cluster, {"tmctl migrate", TMD_VERSION});
+  etcd::EtcdLog shared(cluster, sole_mandate(election));
+
+  const journal::Home folder{local, config.data_dir};
+  const journal::Home prefix{shared, "etcd at " + config.etcd->prefix};
+  print_summary(
+      global,
+      journal::move_log(options.to_etcd ? folder : prefix, options.to_etcd ? prefix : folder,
+                        {os_user(), options.reason}, now()),
+      options.to_etcd ? "The log is in etcd. Start the daemons.\n"
+                      : "The log is in data_dir. Take the etcd keys out of the config, and "
+                        "start one daemon.\n");
 }
 
 }  // namespace tmd::cli

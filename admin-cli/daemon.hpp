@@ -10,4 +10,7 @@ namespace tmd::cli {
 wire::Response ask(const GlobalOptions& global, const wire::Request& request,
                    wire::Response::KindCase expected);
 
+// The leader's, or else a standby's.
+wire::Status status_of_any(const GlobalOptions& global);
+
 }  // namespace tmd::cli

@@ -46,4 +46,12 @@ struct BackupOptions {
 void backup(const GlobalOptions& global, const BackupOptions& options);
 void restore(const GlobalOptions& global, const BackupOptions& options);
 
+struct MigrateOptions {
+  std::string config;  // names both etcd and data_dir
+  bool to_etcd = true;
+  std::string reason;
+};
+
+void migrate(const GlobalOptions& global, const MigrateOptions& options);
+
 }  // namespace tmd::cli

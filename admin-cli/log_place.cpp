@@ -26,6 +26,11 @@ std::filesystem::path data_dir_of(const LogPlace& place) {
     const auto line = error.source().begin.line;
     throw refusal(line == 0 ? "It cannot be opened." : fmt::format("Line {} is not TOML.", line));
   }
+  if (config.contains("etcd")) {
+    throw xa::Problem(
+        fmt::format("the log of \"{}\" is in etcd, and not in a folder", place.config), "",
+        "etcd's snapshots back it up, and the daemon gives its audit trail.");
+  }
   if (!config.contains("data_dir")) return daemon::Config().data_dir;
   const std::string path = config["data_dir"].value_or("");
   if (path.empty()) throw refusal("It is not a path.");

@@ -176,6 +176,29 @@ void add_restore(CLI::App& app, const GlobalOptions& global) {
   command->callback([&global, options] { restore(global, *options); });
 }
 
+void add_migrate(CLI::App& app, const GlobalOptions& global) {
+  const auto options = std::make_shared<MigrateOptions>();
+  CLI::App* command =
+      app.add_subcommand("migrate", "Move the log of stopped daemons to etcd, or back");
+  command
+      ->add_option_function<std::string>(
+          "--to", [options](const std::string& place) { options->to_etcd = place == "etcd"; },
+          "Where the log goes")
+      ->check(CLI::IsMember({"etcd", "sqlite"}))
+      ->required();
+  command->add_option("--config", options->config, "A config that names etcd and data_dir")
+      ->type_name("FILE")
+      ->required();
+  command->add_option("--reason", options->reason, "Why, for the audit trail")->required();
+  command->callback([&global, options] { migrate(global, *options); });
+}
+
+void add_handover(CLI::App& app, const GlobalOptions& global) {
+  const auto options = std::make_shared<OperateOptions>();
+  add_audited(app, "handover", "Let a standby take over from the leader", *options)
+      ->callback([&global, options] { hand_over(global, *options); });
+}
+
 void add_tls_options(CLI::App& app, TlsOptions& tls) {
   const auto add = [&](const char* name, std::string& file, const char* variable,
                        const char* help) {
@@ -191,7 +214,8 @@ void dispatch(std::vector<std::string> arguments) {
   CLI::App app("Runs and inspects the transactions of a tmd daemon.", kApplication);
   app.fallthrough()->require_subcommand(0, 1)->footer(kExitCodes);
   app.set_version_flag("--version", "tmctl " TMD_VERSION);
-  app.add_option("--socket", global.socket, "The daemon's socket, or tls://HOST:PORT")
+  app.add_option("--socket", global.socket,
+                 "The daemon's socket, tls://HOST:PORT, or a list with commas")
       ->type_name("PATH")
       ->envname("TMD_SOCKET")
       ->capture_default_str();
@@ -215,9 +239,11 @@ void dispatch(std::vector<std::string> arguments) {
   });
   add_accept(app, global);
   add_drain(app, global);
+  add_handover(app, global);
   add_audit(app, global);
   add_backup(app, global);
   add_restore(app, global);
+  add_migrate(app, global);
 
   if (print_reference(app, arguments)) return;
   try {

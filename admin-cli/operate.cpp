@@ -21,6 +21,7 @@ namespace {
 using Action = wire::Operation::Action;
 
 constexpr std::chrono::seconds kSettleWait{5};
+constexpr std::chrono::seconds kHandoverWait{60};
 
 // Asks until the answer is as wanted or the time is up, and returns the last answer.
 template <class Question, class Wanted>
@@ -177,6 +178,37 @@ void drain(const GlobalOptions& global, const OperateOptions& options, std::chro
 
 void undrain(const GlobalOptions& global, const OperateOptions& options) {
   print_done(global, perform(global, wire::Operation::UNDRAIN, options, "undrain"));
+}
+
+void hand_over(const GlobalOptions& global, const OperateOptions& options) {
+  const wire::Status before = status_now(global);
+  perform(global, wire::Operation::HAND_OVER, options, "hand over");
+  const auto look = [&] {
+    try {
+      return status_of_any(global);
+    } catch (const Unavailable&) {
+      return wire::Status();  // the old leader is draining
+    }
+  };
+  // If only the old leader is within reach, it tells as a standby.
+  const auto succeeded = [&](const wire::Status& status) {
+    const wire::Status::Group& group = status.group();
+    return status.incarnation() > before.incarnation() ||
+           (group.standby() && std::ranges::any_of(group.members(), [&](const auto& member) {
+              return member.leader() && member.name() != before.group().name();
+            }));
+  };
+  const wire::Status after = await(look, succeeded, kHandoverWait);
+  if (!succeeded(after)) {
+    throw Failure(Exit::Unknown, xa::Problem("no other daemon has taken over yet", "",
+                                             "See \"tmctl status\" and the daemons' logs."));
+  }
+  const auto& members = after.group().members();
+  const auto successor = std::ranges::find_if(members, [](const auto& m) { return m.leader(); });
+  if (global.json) return print(to_json(after.group()));
+  print(successor == members.end()
+            ? "Done.\n"
+            : fmt::format("Done. \"{}\" leads.\n", xa::printable(successor->name())));
 }
 
 void recover(const GlobalOptions& global) {

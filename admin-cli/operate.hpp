@@ -35,6 +35,9 @@ void accept(const GlobalOptions& global, const OperateOptions& options);
 void drain(const GlobalOptions& global, const OperateOptions& options, std::chrono::seconds wait);
 void undrain(const GlobalOptions& global, const OperateOptions& options);
 
+// Waits until another daemon leads.
+void hand_over(const GlobalOptions& global, const OperateOptions& options);
+
 void recover(const GlobalOptions& global);
 
 }  // namespace tmd::cli

@@ -1,4 +1,4 @@
-// tmctl status: the daemon, its log and its resources.
+// tmctl status: the daemon, its log, its group and its resources.
 #include <fmt/core.h>
 
 #include "admin-cli/tables.hpp"
@@ -22,11 +22,32 @@ std::string troubles(const wire::Status& status) {
   return text;
 }
 
+std::string daemon_line(const wire::Status& status) {
+  const std::string uptime = age(xa::Duration(status.now() - status.started()));
+  if (!status.has_group()) return fmt::format("tmd {}, up {}", status.version(), uptime);
+  return fmt::format("tmd {}, {}, {} {}", status.version(), status.group().name(),
+                     status.group().standby() ? "a standby, up" : "the leader for", uptime);
+}
+
+std::string members(const wire::Status::Group& group) {
+  if (group.members().empty()) return "";
+  Table table{{"MEMBER", "ROLE", "VERSION"}};
+  for (const wire::Status::Group::Member& member : group.members()) {
+    table.push_back({member.name(), member.leader() ? "leader" : "standby", member.version()});
+  }
+  return '\n' + to_text(table);
+}
+
+std::string standby_text(const wire::Status& status) {
+  Table table{{"daemon", daemon_line(status)}};
+  if (!status.group().trouble().empty()) table.push_back({"trouble", status.group().trouble()});
+  return to_text(table) + members(status.group());
+}
+
 }  // namespace
 
 Table summary_table(const wire::Status& status) {
-  const std::string uptime = age(xa::Duration(status.now() - status.started()));
-  Table table{{"daemon", fmt::format("tmd {}, up {}", status.version(), uptime)},
+  Table table{{"daemon", daemon_line(status)},
               {"log", fmt::format("{}, incarnation {}", status.log(), status.incarnation())},
               {"sessions", std::to_string(status.sessions())},
               {"now", fmt::format("{} in progress, {} pending, {} mixed, {} unclaimed",
@@ -58,9 +79,11 @@ wire::Status status_now(const GlobalOptions& global) {
 }
 
 void status(const GlobalOptions& global) {
-  const wire::Status status = status_now(global);
+  const wire::Status status = status_of_any(global);
   if (global.json) return print(to_json(status));
-  print(to_text(summary_table(status)) + '\n' + to_text(resource_table(status)) + troubles(status));
+  if (status.group().standby()) return print(standby_text(status));
+  print(to_text(summary_table(status)) + members(status.group()) + '\n' +
+        to_text(resource_table(status)) + troubles(status));
 }
 
 }  // namespace tmd::cli

@@ -77,9 +77,7 @@ bool Channel::send(std::string_view message, Deadline deadline) {
 
 std::optional<std::string> Channel::receive(Deadline deadline, const std::stop_token& stop) {
   try {
-    const std::stop_callback hang_up(stop, [this] {
-      if (is_open()) ::shutdown(stream_->socket(), SHUT_RDWR);
-    });
+    const std::stop_callback on_stop(stop, [this] { hang_up(); });
     do {
       std::string_view rest = unread_;
       if (const std::optional<std::string_view> frame =
@@ -97,6 +95,11 @@ std::optional<std::string> Channel::receive(Deadline deadline, const std::stop_t
 }
 
 bool Channel::quiet() const { return is_open() && unread_.empty() && !stream_->has_input(); }
+
+bool Channel::quiet_until(Deadline deadline, const std::stop_token& stop) const {
+  const std::stop_callback on_stop(stop, [this] { hang_up(); });
+  return is_open() && unread_.empty() && !await(Status::WantsInput, deadline);
+}
 
 void Channel::close() {
   if (is_open()) tls_failure_ = stream_->tls_failure();
@@ -128,6 +131,10 @@ std::error_code Channel::shake_hands(Deadline deadline) {
     return make_error_code(status == Status::Closed ? std::errc::connection_reset
                                                     : std::errc::timed_out);
   }
+}
+
+void Channel::hang_up() const {
+  if (is_open()) ::shutdown(stream_->socket(), SHUT_RDWR);
 }
 
 bool Channel::read_more(Deadline deadline) {

@@ -35,6 +35,7 @@ class Channel {
 
   // Open, with nothing to read.
   bool quiet() const;
+  bool quiet_until(Deadline deadline, const std::stop_token& stop) const;
 
   // False in a child of the process that connected it.
   bool is_open() const { return stream_ && stream_->socket() >= 0; }
@@ -46,6 +47,7 @@ class Channel {
  private:
   std::error_code dial(const transport::Address& address, Deadline deadline);
   std::error_code shake_hands(Deadline deadline);
+  void hang_up() const;
   bool read_more(Deadline deadline);
 
   // Whether the call that gave this status is worth making again.

@@ -1,12 +1,8 @@
 #include "client/session.hpp"
 
-#include <fmt/core.h>
-
 #include <limits>
-#include <thread>
 
-#include <tmd/errors.hpp>
-
+#include "client/greeting.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::client {
@@ -14,74 +10,27 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr xa::Duration kShortestGreeting{1000};
 constexpr xa::Duration kSendTimeout{5000};
 
-// What a daemon that is starting, stopping or busy looks like.
-bool may_pass(std::error_code error) {
-  return error == std::errc::no_such_file_or_directory || error == std::errc::connection_refused ||
-         error == std::errc::connection_reset || error == std::errc::resource_unavailable_try_again;
-}
-
-Unavailable unreachable(
-    const std::string& socket, std::string detail,
-    std::string hint = "Check that tmd is running, and that this is its socket.") {
-  return Unavailable({.summary = fmt::format("could not reach tmd at {}", socket),
-                      .detail = std::move(detail),
-                      .hint = std::move(hint)});
-}
+// How long a leader may be silent before the client looks for another, and again after that.
+constexpr xa::Duration kSuspicion{500};
 
 }  // namespace
 
 Deadline after(xa::Duration duration) { return Clock::now() + duration; }
 
 Session::Session(const std::string& socket, const ClientOptions& options, xa::Duration wait,
-                 Purpose purpose) try {
-  const xa::Hello hello{.application = options.application, .joining = purpose == Purpose::Join};
-  const Deadline at_the_latest =
-      after(wait > xa::Duration::zero() ? std::max(wait, options.restart_timeout) : wait);
-  Deadline give_up = after(wait);
-  for (int attempts = 0;; ++attempts) {
-    const Deadline deadline = std::max(give_up, after(kShortestGreeting));
-    const std::error_code error = channel_.connect(socket, options.tls, deadline);
-    const Greeting greeting = error ? Greeting::Unanswered : greet(hello, deadline, at_the_latest);
-    if (greeting == Greeting::Welcomed) return;
-    if (!channel_.tls_failure().empty()) {
-      throw unreachable(socket, channel_.tls_failure(), "Check both sides' certificates.");
-    }
-    if (greeting == Greeting::Postponed) {
-      give_up = std::min(after(wait), at_the_latest);
-      attempts = 0;
-    }
-    const xa::Duration pause = xa::backoff(attempts, xa::Duration{2}, xa::Duration{50});
-    if ((error && !may_pass(error)) || after(pause) >= give_up) {
-      if (greeting == Greeting::Postponed) {
-        throw unreachable(socket, "it is draining, to stop or to reload", "Try again shortly.");
-      }
-      throw unreachable(socket, error ? error.message() : "it did not answer");
-    }
-    std::this_thread::sleep_for(pause);
-  }
-} catch (const xa::Problem& problem) {
-  throw unreachable(socket, problem.what(), problem.hint());
-}
+                 Purpose purpose)
+    : Session(std::make_shared<Directory>(socket, options), wait, purpose) {}
 
-Session::Greeting Session::greet(const xa::Hello& hello, Deadline deadline, Deadline if_postponed) {
-  tell(hello);
-  std::optional<xa::Response> response = receive(deadline);
-  if (!response) return Greeting::Unanswered;
-  if (const auto* failure = std::get_if<xa::Failure>(&*response)) {
-    throw Unavailable({.summary = "tmd refused the connection", .detail = failure->message});
-  }
-  if (std::holds_alternative<xa::Goodbye>(*response)) {
-    receive(if_postponed);  // the daemon hangs up when its drain is over
-    return Greeting::Postponed;
-  }
-  auto* welcome = std::get_if<xa::Welcome>(&*response);
-  if (!welcome) return Greeting::Unanswered;
-  welcome_ = std::move(*welcome);
+Session::Session(std::shared_ptr<Directory> directory, xa::Duration wait, Purpose purpose)
+    : directory_(std::move(directory)) {
+  const xa::Hello hello{.application = directory_->options().application,
+                        .joining = purpose == Purpose::Join};
+  Greeted greeted = greet(*directory_, channel_, hello, wait);
+  place_ = greeted.place;
+  welcome_ = std::move(greeted.welcome);
   welcomed_ = Clock::now();
-  return Greeting::Welcomed;
 }
 
 xa::Time Session::now() const {
@@ -117,6 +66,7 @@ std::optional<xa::Response> Session::hear(Deadline deadline, const std::stop_tok
 }
 
 std::optional<xa::Response> Session::receive(Deadline deadline, const std::stop_token& stop) {
+  if (directory_->has_several()) watch_for_successor(deadline, stop);
   const std::optional<std::string> message = channel_.receive(deadline, stop);
   if (!message) return std::nullopt;
   try {
@@ -129,9 +79,23 @@ std::optional<xa::Response> Session::receive(Deadline deadline, const std::stop_
   }
 }
 
+// A leader whose host has died or hangs closes no connection.
+void Session::watch_for_successor(Deadline deadline, const std::stop_token& stop) {
+  while (after(kSuspicion) < deadline && channel_.quiet_until(after(kSuspicion), stop)) {
+    if (!superseded() && directory_->take_turn_to_look(kSuspicion)) {
+      look_for_successor(*directory_, place_);
+    }
+    if (superseded() && channel_.quiet()) channel_.close();
+  }
+}
+
+bool Session::superseded() const {
+  return directory_->has_several() && directory_->superseded(welcome_);
+}
+
 bool Session::reusable() const {
   return !dismissed_ && sequence_ < std::numeric_limits<std::uint32_t>::max() &&
-         origin_.is_here() && channel_.quiet();
+         origin_.is_here() && !superseded() && channel_.quiet();
 }
 
 }  // namespace tmd::client

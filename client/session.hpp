@@ -1,12 +1,12 @@
 // client/session.hpp: one conversation with the daemon, and the ids that it may issue.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "client/channel.hpp"
-#include "xa/messages.hpp"
+#include "client/directory.hpp"
 
 namespace tmd::client {
 
@@ -20,8 +20,8 @@ enum class Purpose {
 
 class Session {
  public:
-  // Keeps trying for `wait`, and for longer if the daemon says that it is draining; once, if `wait`
-  // is zero. Throws Unavailable.
+  // They wait as greet() does, and throw Unavailable.
+  Session(std::shared_ptr<Directory> directory, xa::Duration wait, Purpose purpose = Purpose::Any);
   Session(const std::string& socket, const ClientOptions& options, xa::Duration wait,
           Purpose purpose = Purpose::Any);
 
@@ -39,7 +39,8 @@ class Session {
   // False proves that the daemon will never see the request.
   bool tell(const xa::Request& request);
 
-  // The next answer. Without one by the deadline, the session is closed.
+  // The next answer. Without one by the deadline, or before another daemon leads, the session is
+  // closed.
   std::optional<xa::Response> hear(Deadline deadline, const std::stop_token& stop = {});
 
   // The same, for an answer that must be of one kind.
@@ -65,11 +66,12 @@ class Session {
   bool dismissed() const { return dismissed_; }
 
  private:
-  enum class Greeting { Welcomed, Postponed, Unanswered };
+  void watch_for_successor(Deadline deadline, const std::stop_token& stop);
+  bool superseded() const;
+  std::optional<xa::Response> receive(Deadline deadline, const std::stop_token& stop);
 
-  Greeting greet(const xa::Hello& hello, Deadline deadline, Deadline if_postponed);
-  std::optional<xa::Response> receive(Deadline deadline, const std::stop_token& stop = {});
-
+  std::shared_ptr<Directory> directory_;
+  std::size_t place_ = 0;
   Channel channel_;
   xa::Welcome welcome_;
   std::chrono::steady_clock::time_point welcomed_;

@@ -16,16 +16,16 @@ auto issuer_of(const Session& session) {
 
 }  // namespace
 
-SessionPool::SessionPool(std::string socket, ClientOptions options)
-    : socket_(std::move(socket)), options_(std::move(options)) {
-  if (options_.application.empty()) options_.application = program_invocation_short_name;
+SessionPool::SessionPool(std::string socket, ClientOptions options) {
+  if (options.application.empty()) options.application = program_invocation_short_name;
+  directory_ = std::make_shared<Directory>(std::move(socket), std::move(options));
 }
 
 std::unique_ptr<Session> SessionPool::take(xa::Duration wait, Purpose purpose) {
   while (std::unique_ptr<Session> session = take_idle()) {
     if (session->reusable()) return session;
   }
-  return std::make_unique<Session>(socket_, options_, wait, purpose);
+  return std::make_unique<Session>(directory_, wait, purpose);
 }
 
 void SessionPool::give_back(std::unique_ptr<Session> session) {

@@ -21,7 +21,7 @@ class SessionPool {
  public:
   SessionPool(std::string socket, ClientOptions options);
 
-  const ClientOptions& options() const { return options_; }
+  const ClientOptions& options() const { return directory_->options(); }
 
   // Throws Unavailable.
   std::unique_ptr<Session> take(xa::Duration wait, Purpose purpose = Purpose::Any);
@@ -40,8 +40,7 @@ class SessionPool {
 
   std::unique_ptr<Session> take_idle();
 
-  const std::string socket_;
-  ClientOptions options_;
+  std::shared_ptr<Directory> directory_;
   std::mutex mutex_;  // taken only under a NoFork
   std::vector<std::unique_ptr<Session>> idle_;
   Issuer approver_;

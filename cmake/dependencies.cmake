@@ -17,6 +17,7 @@ find_package(tomlplusplus REQUIRED)
 
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET GLOBAL libpq)
 pkg_check_modules(libmariadb REQUIRED IMPORTED_TARGET GLOBAL libmariadb)
+pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(liburiparser REQUIRED IMPORTED_TARGET liburiparser)
 

@@ -109,6 +109,33 @@ bool SqliteLog::prune(xa::Time cutoff) {
   return deleted == kPruneBatch;
 }
 
+std::vector<xa::Decision> SqliteLog::finished_after(const std::string& after, std::size_t limit) {
+  std::vector<xa::Decision> decisions;
+  database_.run(
+      "SELECT * FROM finished WHERE id > ? AND id NOT IN (SELECT id FROM unfinished)"
+      " ORDER BY id LIMIT ?",
+      {after, static_cast<std::int64_t>(limit)},
+      [&](const Row& row) { decisions.push_back(load(row)); });
+  return decisions;
+}
+
+void SqliteLog::reset(xa::LogId id, const std::vector<xa::Incarnation>& lineage,
+                      const std::string& distrust) {
+  database_.transact([&] {
+    for (const char* table :
+         {"log", "incarnations", "databases", "drains", "audit", "unfinished", "finished"}) {
+      database_.run(fmt::format("DELETE FROM {}", table));
+    }
+    database_.run("INSERT INTO log (id, distrust) VALUES (?, ?)",
+                  {static_cast<std::int64_t>(id), distrust});
+    for (const auto& [number, token, position] : lineage) {
+      database_.run("INSERT INTO incarnations VALUES (?, ?, ?)",
+                    {std::int64_t{number}, static_cast<std::int64_t>(token),
+                     static_cast<std::int64_t>(position)});
+    }
+  });
+}
+
 void SqliteLog::store(const xa::Decision& decision) {
   const std::string id = decision.id.str();
   if (decision.finished) database_.run("DELETE FROM unfinished WHERE id = ?", {id});

@@ -14,12 +14,12 @@
 #include <filesystem>
 
 #include "journal/data_directory.hpp"
+#include "journal/movable_log.hpp"
 #include "journal/sqlite.hpp"
-#include "xa/log.hpp"
 
 namespace tmd::journal {
 
-class SqliteLog : public xa::Log {
+class SqliteLog : public MovableLog {
  public:
   // Owns the directory until it is destroyed, and creates what is missing. Throws xa::LogError.
   explicit SqliteLog(const std::filesystem::path& data_dir);
@@ -29,6 +29,10 @@ class SqliteLog : public xa::Log {
   xa::Lookup find(std::span<const xa::TxId> ids) override;
   xa::AuditPage audit_page(std::uint64_t after, std::size_t limit) override;
   bool prune(xa::Time cutoff) override;
+
+  std::vector<xa::Decision> finished_after(const std::string& after, std::size_t limit) override;
+  void reset(xa::LogId id, const std::vector<xa::Incarnation>& lineage,
+             const std::string& distrust) override;
 
  private:
   void store(const xa::Decision& decision);

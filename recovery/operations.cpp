@@ -33,6 +33,7 @@ std::string_view to_string(Action action) {
     case Action::AcceptLog: return "accept";
     case Action::Drain: return "drain";
     case Action::Undrain: return "undrain";
+    case Action::HandOver: return "handover";
   }
   return {};
 }
@@ -88,6 +89,7 @@ Operations::Plan Operations::plan(const Operation& operation) {
     case Action::Abort:
     case Action::Forget: return plan_resolution(operation);
     case Action::AcceptLog: return plan_for_log();
+    case Action::HandOver: return plan_handover(operation);
     default: return plan_for_resource(operation);
   }
 }
@@ -234,6 +236,14 @@ Operations::Plan Operations::plan_for_log() {
               done("", at);
             });
           }};
+}
+
+Operations::Plan Operations::plan_handover(const Operation& operation) {
+  if (!operation.obstacle.empty()) return {{operation.obstacle}};
+  return {{.consequence = fmt::format("\"{}\" lets the open transactions end, and then a standby "
+                                      "takes over. New transactions wait meanwhile.",
+                                      operation.target)},
+          [](const Done& done, Time now) { done("", now); }};
 }
 
 void Operations::note(const Operation& operation, std::string result, Time now) {

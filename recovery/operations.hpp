@@ -13,7 +13,7 @@
 namespace tmd::recovery {
 
 struct Operation {
-  enum class Action { Commit, Abort, Forget, AcceptDatabase, AcceptLog, Drain, Undrain };
+  enum class Action { Commit, Abort, Forget, AcceptDatabase, AcceptLog, Drain, Undrain, HandOver };
 
   Action action = Action::Abort;
   std::string target;
@@ -22,6 +22,7 @@ struct Operation {
   std::string reason;
   bool force = false;
   std::string consequence;  // if not empty: the one that the operator has agreed to
+  std::string obstacle;  // to a handover, which the daemon carries out and the engine only audits
 };
 
 std::string_view to_string(Operation::Action action);
@@ -62,6 +63,7 @@ class Operations {
   Plan plan_for_unclaimed(const Operation& operation);
   Plan plan_for_resource(const Operation& operation);
   Plan plan_for_log();
+  static Plan plan_handover(const Operation& operation);
 
   void act(const Operation& operation, const xa::Ruling& agreed, const Answer& answer, Time now);
   void note(const Operation& operation, std::string result, Time now);

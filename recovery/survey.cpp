@@ -43,8 +43,9 @@ Survey admit(xa::Resource& database, const Credentials& credentials, bool just_c
     if (row && !credentials.pardoned && !accounts_for(credentials, row->stamp)) {
       return {Standing::StaleLog,
               fmt::format("the log is an older copy: a database has seen its incarnation {} at "
-                          "position {}, which this copy lacks",
-                          row->stamp.number, row->stamp.position)};
+                          "position {}, which this copy lacks{}",
+                          row->stamp.number, row->stamp.position,
+                          credentials.shared ? " (unless this daemon has just been deposed)" : "")};
     }
   }
 

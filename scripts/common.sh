@@ -7,6 +7,7 @@ build_packages=(
   g++ cmake ninja-build pkgconf protobuf-compiler
   libboost-dev libcli11-dev libfmt-dev libmariadb-dev libmysqlcppconn-dev libpq-dev libprotobuf-dev
   libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev libtomlplusplus-dev liburiparser-dev
+  libgrpc-dev
   libboost-context-dev libgmock-dev libgtest-dev libpqxx-dev librapidcheck-dev openssl spin
   python3-dev
   # The "core" packages hold MariaDB's programs without a system-wide server.
@@ -75,6 +76,11 @@ fetch_promtool() {
 fetch_pgbouncer() {
   install_packages libc-ares2 libevent-2.1-7
   unpack_program pgbouncer /usr/sbin/pgbouncer
+}
+
+fetch_etcd() {
+  unpack_program etcd-server /usr/bin/etcd
+  unpack_program etcd-client /usr/bin/etcdctl
 }
 
 # The Python drivers and frameworks of today, and the linters, which Debian 12 has only in part.

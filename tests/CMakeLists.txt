@@ -30,7 +30,7 @@ target_compile_options(tmd_test_support PRIVATE -O1)
 target_compile_definitions(tmd_test_support PRIVATE TMD_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   TMD_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(tmd_test_support PUBLIC tmd_product PkgConfig::libpq PkgConfig::libmariadb
-  mysqlcppconn::mysqlcppconn)
+  mysqlcppconn::mysqlcppconn protobuf::libprotobuf)
 
 set(skipped 77)
 tmd_library(test_fixtures fixtures/*.cpp)
@@ -56,6 +56,9 @@ foreach(suite IN LISTS suites)
   tmd_database_test(${suite} test_${suite})
 endforeach()
 add_dependencies(test_package tmd_python)  # which it installs
+
+target_sources(test_etcd PRIVATE unit/log_contract.cpp)
+set_property(TEST etcd.debian etcd.other APPEND PROPERTY ENVIRONMENT "RC_PARAMS=seed=1 max_success=15")
 
 tmd_test_program(unit unit/*.cpp protocol/*.cpp)
 target_link_libraries(test_unit PRIVATE GTest::gmock_main tmd::test_support)

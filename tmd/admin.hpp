@@ -25,6 +25,8 @@ struct Caller {
 
 xa::ProtocolError lacks_admin_role(const Caller& caller);
 
+class Group;
+
 // What answering an operator may use. All of it belongs to the engine's thread.
 struct AdminContext {
   const Config& config;
@@ -37,6 +39,8 @@ struct AdminContext {
 
   // Asks every client to open a new session for its next transaction.
   std::function<void()> renew_sessions;
+
+  Group* group = nullptr;  // if the log is in etcd
 };
 
 // Called once, on the engine's thread, now or later.

@@ -9,7 +9,7 @@
 
 #include "adapters/mysql/url.hpp"
 #include "adapters/postgres/url.hpp"
-#include "tmd/config_section.hpp"
+#include "tmd/config_etcd.hpp"
 
 namespace tmd::daemon {
 namespace {
@@ -37,18 +37,6 @@ constexpr std::int64_t kMaxScanIntervalMs = 5000;
 constexpr std::int64_t kMaxRetentionSeconds = 10LL * 365 * 24 * 3600;
 constexpr std::int64_t kMaxDrainSeconds = 3600;
 constexpr std::int64_t kMaxLimit = 100'000'000;
-
-std::string read_password(const fs::path& file) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string password = read_small_file(file);
-  if (password.starts_with(kByteOrderMark)) password.erase(0, kByteOrderMark.size());
-  password.erase(password.find_last_not_of("\r\n") + 1);
-  password.erase(0, password.find_first_not_of("\r\n"));
-  if (password.empty() || password.find_first_of("\r\n\0"sv) != std::string::npos) {
-    throw xa::Problem(fmt::format("\"{}\" must hold one line, the password", file.string()));
-  }
-  return password;
-}
 
 xa::ResourceConfig read_resource(const std::string& name, const Section& section) {
   section.allow_only(kResourceKeys);
@@ -186,7 +174,9 @@ Limits read_limits(const Section& section) {
 
 Config load_config(const fs::path& file) {
   const Section top = Section::read(file);
-  top.allow_only(kDaemonKeys);
+  std::vector<std::string_view> keys(kDaemonKeys.begin(), kDaemonKeys.end());
+  keys.insert(keys.end(), kEtcdKeys.begin(), kEtcdKeys.end());
+  top.allow_only(keys);
 
   Config config;
   config.socket = top.path("socket").value_or(config.socket);
@@ -196,6 +186,8 @@ Config load_config(const fs::path& file) {
   }
   config.socket_mode = read_socket_mode(top, config.socket_mode);
   config.data_dir = top.path("data_dir").value_or(config.data_dir);
+  config.etcd = read_etcd(top);
+  config.name = read_member_name(top);
   if (const auto milliseconds = top.count("scan_interval_ms", kMaxScanIntervalMs)) {
     config.scan_interval = std::chrono::milliseconds(*milliseconds);
   }

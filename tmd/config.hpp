@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "journal/etcd/options.hpp"
 #include "tmd/accounts.hpp"
 #include "transport/address.hpp"
 #include "transport/tls.hpp"
@@ -47,6 +48,8 @@ struct Config {
   std::string socket = "/run/tmd/tmd.sock";
   mode_t socket_mode = 0660;
   std::filesystem::path data_dir = "/var/lib/tmd";
+  std::optional<etcd::Options> etcd;  // where the log is, if not in data_dir
+  std::string name;                   // among the daemons that share it
   xa::Duration scan_interval = std::chrono::milliseconds(500);
   xa::Duration retention = std::chrono::hours(1);
   bool overlap = true;

@@ -48,6 +48,19 @@ std::string read_small_file(const fs::path& file) {
   throw xa::Problem(fmt::format("could not read \"{}\": {}", file.string(), cause));
 }
 
+std::string read_password(const fs::path& file) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::string password = read_small_file(file);
+  if (password.starts_with(kByteOrderMark)) password.erase(0, kByteOrderMark.size());
+  password.erase(password.find_last_not_of("\r\n") + 1);
+  password.erase(0, password.find_first_not_of("\r\n"));
+  if (password.empty() ||
+      password.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
+    throw xa::Problem(fmt::format("\"{}\" must hold one line, the password", file.string()));
+  }
+  return password;
+}
+
 struct Section::Table {
   fs::path file;
   std::shared_ptr<const toml::table> entries;  // keeps the whole document alive

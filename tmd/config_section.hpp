@@ -20,6 +20,7 @@ namespace tmd::daemon {
 // Everything here throws xa::Problem. A key that is missing gives nothing.
 
 std::string read_small_file(const std::filesystem::path& file);
+std::string read_password(const std::filesystem::path& file);
 
 class Section {
  public:

@@ -4,7 +4,9 @@
 
 #include <utility>
 
+#include "tmd/group.hpp"
 #include "tmd/logging.hpp"
+#include "tmd/status.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::daemon {
@@ -88,6 +90,11 @@ bool Conversation::overdue(Steady::time_point since) const {
 }
 
 void Conversation::dispatch(const xa::Request& request, const Deliver& deliver) {
+  if (const auto* admin = std::get_if<xa::AdminRequest>(&request);
+      admin && postponed_ && reception_.group) {
+    expect_answer();
+    return answer(answer_as_standby(*reception_.group, caller_, admin->message));
+  }
   if (postponed_ || session_.has_value() == std::holds_alternative<xa::Hello>(request)) {
     throw xa::ProtocolError("Hello must be the first request, and only the first");
   }
@@ -118,13 +125,18 @@ void Conversation::greet(const xa::Hello& hello) {
                     xa::kProtocolVersion));
   }
   postponed_ = !reception_.open && !(hello.joining && reception_.incarnation);
-  if (postponed_) return say(xa::Goodbye{});
+  if (postponed_) return postpone();
   if (!caller_.admin || hello.application != kOperatorsTool) enforce_limits();
 
   const xa::Welcome welcome = engine().open_session(peer_, now());
   session_ = welcome.session;
   say(welcome);
   if (!reception_.open) dismiss();
+}
+
+void Conversation::postpone() {
+  const bool stands_by = reception_.group && !reception_.incarnation;
+  say(xa::Goodbye{stands_by ? std::optional(reception_.group->standby()) : std::nullopt});
 }
 
 void Conversation::enforce_limits() const {

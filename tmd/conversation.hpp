@@ -17,6 +17,7 @@ namespace tmd::daemon {
 struct Reception {
   const Config& config;
   Statistics& statistics;
+  const Group* group = nullptr;        // if the log is in etcd
   Incarnation* incarnation = nullptr;  // set whenever there is a session
   bool open = false;                   // to new sessions
   std::size_t max_sessions = 0;
@@ -64,6 +65,7 @@ class Conversation {
  private:
   void dispatch(const xa::Request& request, const Deliver& deliver);
   void greet(const xa::Hello& hello);
+  void postpone();
   void enforce_limits() const;
   void require_rights() const;
   void keep_account(const xa::Request& request);

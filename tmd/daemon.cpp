@@ -5,6 +5,7 @@
 #include <csignal>
 #include <list>
 
+#include "tmd/group.hpp"
 #include "tmd/listener.hpp"
 #include "tmd/logging.hpp"
 #include "tmd/monitor.hpp"
@@ -33,6 +34,8 @@ void require_same_places(const Config& running, const Config& wanted) {
   for (const auto& [key, same] : {std::pair{"socket", running.socket == wanted.socket},
                                   {"socket_mode", running.socket_mode == wanted.socket_mode},
                                   {"data_dir", running.data_dir == wanted.data_dir},
+                                  {"the etcd settings", running.etcd == wanted.etcd},
+                                  {"name", !running.etcd || running.name == wanted.name},
                                   {"tcp.listen", tcp(running) == tcp(wanted)},
                                   {"metrics.listen", running.metrics == wanted.metrics}}) {
     if (!same) throw xa::Problem(fmt::format("a change of {} needs a restart", key));
@@ -44,9 +47,17 @@ class Daemon {
   explicit Daemon(std::filesystem::path config_file) : config_file_(std::move(config_file)) {}
 
   void run() {
-    incarnation_ = Incarnation::start(loop_, config_, server_, statistics_);
-    listen();
-    open();
+    if (group_) {
+      listen();
+      log(Severity::Info,
+          fmt::format("tmd {} is listening on {}, and joins the group at {} as \"{}\"", TMD_VERSION,
+                      config_.socket, group_->cluster().options.prefix, group_->name()));
+      notify_ready();
+    } else {
+      StartedLog started = StartedLog::in_directory(config_.data_dir, statistics_.log_writes);
+      listen();
+      open(std::move(started));
+    }
     loop_.run();
   }
 
@@ -55,6 +66,12 @@ class Daemon {
     Config config = load_config(config_file_);
     configure_logging(config.log_level, config.json_logs);
     return config;
+  }
+
+  std::unique_ptr<Group> join_group() {
+    if (!config_.etcd) return nullptr;
+    return std::make_unique<Group>(
+        loop_, config_, Group::Listener{[this] { follow_mandate(); }, [this] { hand_over(); }});
   }
 
   void listen() {
@@ -77,24 +94,46 @@ class Daemon {
                       "", "Each ListenStream= must equal socket, tcp.listen or metrics.listen.");
   }
 
-  void open() {
+  void open(StartedLog started) {
+    incarnation_ =
+        std::make_unique<Incarnation>(loop_, config_, server_, group_.get(), std::move(started));
     const recovery::Engine& engine = incarnation_->engine();
     log(Severity::Info,
-        fmt::format("tmd {} is listening on {}; log {}, incarnation {}, {} unfinished decisions",
-                    TMD_VERSION, config_.socket, xa::log_name(engine.provenance().log()),
-                    engine.provenance().incarnation(), engine.coordinator().live_count()));
+        fmt::format("tmd {} is {} on {}; log {}, incarnation {}, {} unfinished decisions",
+                    TMD_VERSION, group_ ? "leading" : "listening", config_.socket,
+                    xa::log_name(engine.provenance().log()), engine.provenance().incarnation(),
+                    engine.coordinator().live_count()));
     server_.open(*incarnation_);
     incarnation_->stir();
     notify_ready();
   }
 
   bool serving() const { return server_.reception().open; }
+  bool standing_by() const { return group_ && !incarnation_ && !in_transition_; }
 
   void stop() {
     if (std::exchange(stopping_, true)) return;
     notify_stopping();
     log(Severity::Info, "stopping once the open transactions have ended");
     if (serving()) drain();
+    if (standing_by()) loop_.stop();
+  }
+
+  void hand_over() {
+    if (!incarnation_) return;
+    handing_over_ = true;
+    log(Severity::Info, "handing over once the open transactions have ended");
+    if (serving()) drain();
+  }
+
+  // A deposed leader can write nothing more, so there is nothing to wait for.
+  void follow_mandate() {
+    if (standing_by()) return start_next();
+    if (!incarnation_ || group_->view().mandate == mandate_) return;
+    log(Severity::Warning, "this tmd is no longer its group's leader, and ends its sessions");
+    server_.drain();
+    server_.close();
+    end_incarnation();
   }
 
   // Between incarnations it is enough to change the config, which the next one will use.
@@ -103,6 +142,7 @@ class Daemon {
     notify_reloading();
     statistics_.last_reload_done = replace_config();
     ++(statistics_.last_reload_done ? statistics_.reloads_done : statistics_.reloads_refused);
+    if (group_ && !serving()) notify_ready();
     if (!serving()) return;
     if (incarnation_->adopt(config_)) return notify_ready();
     log(Severity::Info, "starting a new incarnation once the open transactions have ended");
@@ -142,33 +182,74 @@ class Daemon {
     await_engine(Steady::now() + kLongestTidying);
   }
 
-  // A lane may be waiting for a database that hangs, so the lanes end on a thread of their own.
   void await_engine(Steady::time_point deadline) {
     if (!incarnation_->engine().at_rest() && Steady::now() < deadline) {
       return timer_.after(kDrainPoll, [this, deadline] { await_engine(deadline); });
     }
-    closer_ = std::jthread([this, lanes = Incarnation::end(std::move(incarnation_))]() mutable {
-      lanes.reset();
-      loop_.post([this] { start_next(); });
-    });
+    end_incarnation();
+  }
+
+  // A lane may be waiting for a database that hangs, and the next leader need not wait for that.
+  void end_incarnation() {
+    timer_.at(Steady::now(), [] {});
+    std::unique_ptr<Lanes> lanes = Incarnation::end(std::move(incarnation_));
+    std::unique_ptr<etcd::Election> membership;
+    if (group_) {
+      if (std::exchange(handing_over_, false)) group_->resign();
+      if (stopping_) membership = group_->leave();
+      server_.send_off_waiting();
+    }
+    in_transition_ = true;
+    worker_ = std::jthread(
+        [this, membership = std::move(membership), lanes = std::move(lanes)]() mutable {
+          membership.reset();
+          lanes.reset();
+          loop_.post([this] { start_next(); });
+        });
   }
 
   void start_next() {
+    in_transition_ = false;
     if (stopping_) return loop_.stop();
+    if (group_) return start_leading();
     try {
-      incarnation_ = Incarnation::start(loop_, config_, server_, statistics_);
+      open(StartedLog::in_directory(config_.data_dir, statistics_.log_writes));
     } catch (const xa::Problem& problem) {
-      log(Severity::Error, "could not open the log, and will try again: " + in_one_line(problem));
-      return timer_.after(kStartRetry, [this] { start_next(); });
+      start_again(problem);
     }
-    open();
+  }
+
+  void start_leading() {
+    mandate_ = group_->view().mandate;
+    if (!mandate_) return;
+    in_transition_ = true;
+    worker_ = std::jthread([this, mandate = *mandate_] {
+      try {
+        const auto started = std::make_shared<StartedLog>(
+            StartedLog::in_etcd(group_->cluster(), mandate, statistics_.log_writes));
+        loop_.post([this, started] {
+          if (stopping_ || group_->view().mandate != mandate_) return start_next();
+          in_transition_ = false;
+          open(std::move(*started));
+        });
+      } catch (const xa::Problem& problem) {
+        loop_.post([this, problem] { start_again(problem); });
+      }
+    });
+  }
+
+  void start_again(const xa::Problem& problem) {
+    log(Severity::Error, "could not open the log, and will try again: " + in_one_line(problem));
+    if (group_) group_->resign();
+    timer_.after(kStartRetry, [this] { start_next(); });
   }
 
   Loop loop_{[this](int signal) { signal == SIGHUP ? reload() : stop(); }};
   const std::filesystem::path config_file_;
   Config config_ = first_config();
   Statistics statistics_;
-  Server server_{loop_, config_, statistics_};
+  std::unique_ptr<Group> group_ = join_group();
+  Server server_{loop_, config_, statistics_, group_.get()};
   Monitor monitor_{server_.reception()};
   HttpServer http_{loop_, [this](std::string_view path) { return monitor_.page(path); }};
   std::unique_ptr<Incarnation> incarnation_;
@@ -176,7 +257,10 @@ class Daemon {
   Watchdog watchdog_{loop_};
   Timer timer_{loop_};
   bool stopping_ = false;
-  std::jthread closer_;
+  bool handing_over_ = false;
+  bool in_transition_ = false;          // start_next() or open() is on its way
+  std::optional<etcd::Lease> mandate_;  // under which the incarnation was started
+  std::jthread worker_;                 // for what would block the loop
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 // tmd/daemon.hpp: the life of the process: its sockets, its signals, and one incarnation after
-// another.
+// another. With the log in etcd, it has an incarnation only while it leads its group.
 //
 // Invariant: the sockets are served from the start to the exit, also between incarnations, so a
 // client that has to wait is told so.

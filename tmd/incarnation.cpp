@@ -4,6 +4,7 @@
 
 #include "adapters/mysql/resource.hpp"
 #include "adapters/postgres/resource.hpp"
+#include "journal/etcd/log.hpp"
 #include "journal/sqlite_log.hpp"
 #include "tmd/logging.hpp"
 
@@ -13,14 +14,14 @@ namespace {
 using xa::Severity;
 using xa::Time;
 
-class TimedLog final : public journal::SqliteLog {
+template <class Backend>
+class Timed final : public Backend {
  public:
-  TimedLog(const std::filesystem::path& data_dir, Histogram& writes)
-      : SqliteLog(data_dir), writes_(writes) {}
+  explicit Timed(Histogram& writes, auto&... place) : Backend(place...), writes_(writes) {}
 
   void write(const xa::LogBatch& batch) override {
     const Steady::time_point started = Steady::now();
-    SqliteLog::write(batch);
+    Backend::write(batch);
     writes_.observe(Steady::now() - started);
   }
 
@@ -63,25 +64,25 @@ std::string try_out(xa::Resource& database) {
 
 }  // namespace
 
-std::unique_ptr<Incarnation> Incarnation::start(Loop& loop, const Config& config, Clients& clients,
-                                                Statistics& statistics) {
-  auto decisions = std::make_unique<TimedLog>(config.data_dir, statistics.log_writes);
-  xa::LogState state = decisions->start();
-  return std::make_unique<Incarnation>(loop, config, clients, std::move(decisions),
-                                       std::move(state));
+StartedLog StartedLog::in_directory(const std::filesystem::path& data_dir, Histogram& writes) {
+  return {std::make_unique<Timed<journal::SqliteLog>>(writes, data_dir)};
 }
 
-Incarnation::Incarnation(Loop& loop, Config config, Clients& clients,
-                         std::unique_ptr<xa::Log> decisions, xa::LogState state)
+StartedLog StartedLog::in_etcd(etcd::Cluster& cluster, etcd::Lease mandate, Histogram& writes) {
+  return {std::make_unique<Timed<etcd::EtcdLog>>(writes, cluster, mandate)};
+}
+
+Incarnation::Incarnation(Loop& loop, Config config, Clients& clients, Group* group,
+                         StartedLog started)
     : loop_(loop),
       clients_(clients),
       config_(std::move(config)),
       timer_(loop),
-      clock_(state.horizon),
-      engine_(*this, settings_of(config_), std::move(state), clock_.now()),
-      admin_(
-          {config_, clock_, engine_, *this, deliverer(), [this] { clients_.renew_sessions(); }}) {
-  lanes_->log.emplace(std::move(decisions), deliverer());
+      clock_(started.state.horizon),
+      engine_(*this, settings_of(config_), std::move(started.state), clock_.now()),
+      admin_({config_, clock_, engine_, *this, deliverer(), [this] { clients_.renew_sessions(); },
+              group}) {
+  lanes_->log.emplace(std::move(started.log), deliverer());
   for (const xa::ResourceConfig& resource : config_.resources) {
     auto link = std::make_unique<DatabaseLink>();
     link->current = make_resource(resource);

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 
+#include "journal/etcd/cluster.hpp"
 #include "tmd/admin.hpp"
 #include "tmd/lane.hpp"
 #include "tmd/loop.hpp"
@@ -39,14 +40,19 @@ struct Lanes {
   std::optional<Lane<xa::Log>> log;
 };
 
+// A log on which an incarnation has been started.
+struct StartedLog {
+  // These block, and throw xa::Problem.
+  static StartedLog in_directory(const std::filesystem::path& data_dir, Histogram& writes);
+  static StartedLog in_etcd(etcd::Cluster& cluster, etcd::Lease mandate, Histogram& writes);
+
+  std::unique_ptr<xa::Log> log;
+  xa::LogState state = log->start();
+};
+
 class Incarnation final : private recovery::Runtime {
  public:
-  // Opens the log. Throws xa::Problem.
-  static std::unique_ptr<Incarnation> start(Loop& loop, const Config& config, Clients& clients,
-                                            Statistics& statistics);
-
-  Incarnation(Loop& loop, Config config, Clients& clients, std::unique_ptr<xa::Log> decisions,
-              xa::LogState state);
+  Incarnation(Loop& loop, Config config, Clients& clients, Group* group, StartedLog started);
 
   // Takes on the passwords. False, with nothing changed, if the config needs a new incarnation.
   bool adopt(const Config& config);

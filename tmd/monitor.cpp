@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "tmd/group.hpp"
+
 namespace tmd::daemon {
 namespace {
 
@@ -82,6 +84,7 @@ Page Monitor::page(std::string_view path) {
 }
 
 std::string Monitor::why_unready() const {
+  if (reception_.group && !reception_.incarnation) return "tmd is a standby";
   if (!reception_.open) return "tmd is draining, or between two incarnations";
   const recovery::Engine& engine = reception_.incarnation->engine();
   const std::string& failure = engine.coordinator().court().log_failure;
@@ -106,6 +109,14 @@ void Monitor::expose_daemon(Exposition& out) const {
       .sample("result", "refused", statistics.reloads_refused);
   out.gauge("tmd_last_reload_successful", "0 if the last reload was refused.")
       .sample(statistics.last_reload_done);
+  if (const Group* group = reception_.group) {
+    out.gauge("tmd_leader", "Whether this daemon leads its group.")
+        .sample(group->view().mandate.has_value());
+    out.gauge("tmd_group_has_leader", "0 also if etcd is out of reach.")
+        .sample(group->leader() != nullptr);
+    out.gauge("tmd_group_members", "The daemons in the group, with the leader.")
+        .sample(group->view().members.size());
+  }
   if (const auto& tcp = reception_.config.tcp; tcp && tcp->tls) {
     out.gauge("tmd_certificate_expiry_timestamp_seconds", "The first expiry in each file.")
         .sample("certificate", "server", tcp->tls->certificate_expiry.time_since_epoch().count())

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tmd/group.hpp"
 #include "xa/tmd.pb.h"
 #include "xa/wire.hpp"
 
@@ -34,11 +35,22 @@ recovery::Operation operation_of(const wire::Operation& request, const Caller& c
           .consequence = request.consequence()};
 }
 
+void describe_handover(const Group* group, recovery::Operation& operation) {
+  operation.target = group ? group->name() : "tmd";
+  if (!group) {
+    operation.obstacle = "its log is not in etcd, so it has no standby";
+  } else if (group->view().members.size() < 2) {
+    operation.obstacle = "no standby is running";
+  }
+}
+
 }  // namespace
 
 void operate(const AdminContext& context, const Caller& caller, const wire::Operation& request,
              const Respond& respond) {
-  const recovery::Operation operation = operation_of(request, caller);
+  recovery::Operation operation = operation_of(request, caller);
+  const bool hands_over = operation.action == Action::HandOver;
+  if (hands_over) describe_handover(context.group, operation);
   recovery::Operations& operations = context.engine.operations();
   if (!caller.admin) {
     operations.refuse(operation, "the caller does not have the admin role", context.clock.now());
@@ -46,9 +58,11 @@ void operate(const AdminContext& context, const Caller& caller, const wire::Oper
   }
   if (request.preview()) return respond(response_of(operations.preview(operation)));
 
-  const auto answer = [&context, respond, epoch = operations.epoch()](const xa::Ruling& ruling) {
+  const auto answer = [&context, respond, hands_over,
+                       epoch = operations.epoch()](const xa::Ruling& ruling) {
     if (context.engine.operations().epoch() != epoch) context.renew_sessions();
     respond(response_of(ruling));
+    if (hands_over && ruling.refusal.empty()) context.group->hand_over();
   };
   operations.perform(operation, answer, context.clock.now());
 }

@@ -172,8 +172,8 @@ class Server::Peer : public std::enable_shared_from_this<Peer> {
   std::optional<Steady::time_point> blocked_since_;
 };
 
-Server::Server(Loop& loop, const Config& config, Statistics& statistics)
-    : loop_(loop), reception_{config, statistics}, patrol_(loop) {
+Server::Server(Loop& loop, const Config& config, Statistics& statistics, const Group* group)
+    : loop_(loop), reception_{config, statistics, group}, patrol_(loop) {
   reconfigure();
 }
 
@@ -193,6 +193,10 @@ void Server::take_remote(int socket) {
 void Server::open(Incarnation& incarnation) {
   reception_.incarnation = &incarnation;
   reception_.open = true;
+  send_off_waiting();
+}
+
+void Server::send_off_waiting() {
   for (const auto& peer : members(newcomers_)) {
     if (peer->postponed()) peer->close();
   }

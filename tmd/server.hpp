@@ -20,7 +20,7 @@ namespace tmd::daemon {
 
 class Server final : public Clients {
  public:
-  Server(Loop& loop, const Config& config, Statistics& statistics);
+  Server(Loop& loop, const Config& config, Statistics& statistics, const Group* group);
   ~Server() override;
 
   // Each takes a socket that was just accepted.
@@ -29,6 +29,9 @@ class Server final : public Clients {
 
   // Starts sessions on it. Clients that were told to wait are sent off to try again.
   void open(Incarnation& incarnation);
+
+  // Sends off the clients that were told to wait, so that they look for the leader.
+  void send_off_waiting();
 
   // Says Goodbye to the sessions, and tells new clients to wait.
   void drain();

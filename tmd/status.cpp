@@ -1,5 +1,6 @@
 #include "tmd/status.hpp"
 
+#include "tmd/group.hpp"
 #include "xa/tmd.pb.h"
 #include "xa/wire.hpp"
 
@@ -15,6 +16,17 @@ void describe(const recovery::Site& site, wire::Status::Resource& out) {
   out.set_trouble(xa::utf8(site.trouble()));
   out.set_draining(site.draining_since().has_value());
   if (site.last_scan()) out.set_last_scan(milliseconds(*site.last_scan()));
+}
+
+void describe(const Group& group, wire::Status::Group& out) {
+  out.set_name(xa::utf8(group.name()));
+  out.set_trouble(xa::utf8(group.view().trouble));
+  for (const etcd::Member& member : group.view().members) {
+    wire::Status::Group::Member& entry = *out.add_members();
+    entry.set_name(xa::utf8(member.name));
+    entry.set_version(xa::utf8(member.version));
+    entry.set_leader(member.leads);
+  }
 }
 
 // A transaction that began before a drain may yet enlist the resource without asking.
@@ -52,6 +64,7 @@ wire::Response status_of(const AdminContext& context) {
   status.set_unclaimed(engine.scanner().unclaimed().size());
   status.set_committed(court.committed);
   status.set_rolled_back(court.rolled_back);
+  if (context.group) describe(*context.group, *status.mutable_group());
 
   const std::vector<xa::Report> reports = engine.noteworthy();
   for (const xa::Report& report : reports) {
@@ -69,6 +82,22 @@ wire::Response status_of(const AdminContext& context) {
     count_work(site, reports, resource);
   }
   return response;
+}
+
+std::string answer_as_standby(const Group& group, const Caller& caller, std::string_view request) {
+  wire::Request asked;
+  asked.ParseFromArray(request.data(), static_cast<int>(request.size()));  // it was decoded once
+  if (!asked.has_status()) throw xa::ProtocolError("a standby answers only \"tmctl status\"");
+  if (!caller.admin) throw lacks_admin_role(caller);
+
+  wire::Response response;
+  wire::Status& status = *response.mutable_status();
+  status.set_version(TMD_VERSION);
+  status.set_started(milliseconds(group.clock().started()));
+  status.set_now(milliseconds(group.clock().now()));
+  describe(group, *status.mutable_group());
+  status.mutable_group()->set_standby(true);
+  return response.SerializeAsString();
 }
 
 wire::Response listing_of(const AdminContext& context) {

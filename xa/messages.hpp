@@ -119,7 +119,16 @@ struct Sealed {
 
 struct Noted {};
 struct Granted {};
-struct Goodbye {};
+
+struct Standby {
+  std::string leader;
+  std::string trouble;
+  Duration failover{};
+};
+
+struct Goodbye {
+  std::optional<Standby> standby;
+};
 
 using Response =
     std::variant<Welcome, Checked, Granted, Report, Failure, Goodbye, Noted, Joined, Sealed>;

@@ -159,7 +159,14 @@ void fill(wire::Response& out, const Sealed& sealed) {
 
 void fill(wire::Response& out, Noted) { out.mutable_noted(); }
 void fill(wire::Response& out, Granted) { out.mutable_granted(); }
-void fill(wire::Response& out, Goodbye) { out.mutable_goodbye(); }
+
+void fill(wire::Response& out, const Goodbye& goodbye) {
+  wire::Goodbye& message = *out.mutable_goodbye();
+  if (!goodbye.standby) return;
+  message.mutable_standby()->set_leader(utf8(goodbye.standby->leader));
+  message.mutable_standby()->set_trouble(utf8(goodbye.standby->trouble));
+  message.mutable_standby()->set_failover_ms(goodbye.standby->failover.count());
+}
 
 template <class Message, class Value>
 std::string serialize(const Value& value) {
@@ -213,6 +220,13 @@ Sealed from_wire(const wire::Sealed& message) {
   return sealed;
 }
 
+Goodbye from_wire(const wire::Goodbye& message) {
+  if (!message.has_standby()) return {};
+  const wire::Goodbye::Standby& standby = message.standby();
+  return {Standby{standby.leader(), standby.trouble(),
+                  std::clamp(Duration{standby.failover_ms()}, Duration{}, kMaxTimeout)}};
+}
+
 Report from_wire(const wire::Transaction& message) {
   Report report{message.id(), convert(message.outcome(), Outcome::Mixed), message.reason(),
                 message.client()};
@@ -264,7 +278,7 @@ Response decode_response(std::string_view message) {
     case wire::Response::kGranted: return Granted{};
     case wire::Response::kTransaction: return from_wire(response.transaction());
     case wire::Response::kFailure: return Failure{response.failure().message()};
-    case wire::Response::kGoodbye: return Goodbye{};
+    case wire::Response::kGoodbye: return from_wire(response.goodbye());
     case wire::Response::kNoted: return Noted{};
     case wire::Response::kJoined: return from_wire(response.joined());
     case wire::Response::kSealed: return from_wire(response.sealed());

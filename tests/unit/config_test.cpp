@@ -48,6 +48,44 @@ TEST_F(ConfigFile, HasDefaults) {
   EXPECT_EQ(config.resources[1].info, (xa::ResourceInfo{"stock", Dialect::MySQL, "shop"}));
 }
 
+TEST_F(ConfigFile, PutsTheLogInEtcdWithOneLine) {
+  EXPECT_FALSE(load(kOrders).etcd);
+  EXPECT_EQ(load("etcd = ['https://a:2379/', 'https://[::1]:443']\n" + kOrders).etcd,
+            (etcd::Options{.endpoints = {"https://[::1]:443", "https://a:2379"}}));
+
+  write_file(folder_ / "secret", "sesame\r\n");
+  const daemon::Config config = load(
+      "etcd = ['http://a:1']\netcd_prefix = '/shop'\netcd_user = 'tmd'\nname = 'east'\n"
+      "etcd_password_file = 'secret'\netcd_lease_seconds = 9\netcd_compaction = 'never'\n"
+      "etcd_history_seconds = 7\n" +
+      kOrders);
+  EXPECT_EQ(config.name, "east");
+  EXPECT_EQ(
+      config.etcd,
+      (etcd::Options{
+          {"http://a:1"}, "/shop/", "", "", "", "tmd", "sesame", 9s, etcd::Compaction::Never, 7s}));
+}
+
+TEST_F(ConfigFile, RefusesEtcdSettingsThatCannotBeMeant) {
+  for (const auto& [lines, fault] : std::vector<std::pair<std::string, std::string>>{
+           {"etcd = []", "at least one URL"},
+           {"etcd = 'https://a:2379'", "must be a list"},
+           {"etcd = ['a:2379']", "https://HOST:PORT"},
+           {"etcd = ['https://a']", "https://HOST:PORT"},
+           {"etcd = ['https://a:2379/v3']", "https://HOST:PORT"},
+           {"etcd = ['file:///a']", "https://HOST:PORT"},
+           {"etcd = ['https://tmd:sesame@a:2379']", "must not hold a user"},
+           {"etcd = ['https://a:1', 'http://b:1']", "mixes"},
+           {"etcd_prefix = '/a'", "etcd_prefix: needs etcd"},
+           {"etcd = ['http://a:1']\netcd_ca = 'ca.pem'", ":2: etcd_ca: needs https://"},
+           {"etcd = ['https://a:1']\netcd_ca = 'missing.pem'", "missing.pem"},
+           {"etcd = ['https://a:1']\netcd_key = 'k'", "etcd_key: needs etcd_certificate"},
+           {"etcd = ['https://a:1']\netcd_user = 'u'", "etcd_user: needs etcd_password_file"}}) {
+    EXPECT_THAT(complaint(lines + '\n' + kOrders),
+                testing::AllOf(HasSubstr(fault), Not(HasSubstr("sesame"))));
+  }
+}
+
 TEST_F(ConfigFile, ReadsEveryKeyAsWindowsSavesIt) {
   const daemon::Config config = load(
       "\xef\xbb\xbfsocket = 'tmd.sock'\r\ndata_dir = '/srv/tmd'\r\nscan_interval_ms = 5000\r\n"

@@ -42,7 +42,8 @@ struct ClientOptions {
   // How long begin() and outcome() wait for a daemon that is not there, as during a restart.
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(2);
 
-  // How long they wait in all, once a daemon has said that it is draining for a restart.
+  // How long they wait in all, once a daemon has said that it is draining for a restart, or a
+  // standby that a new leader may be on its way.
   std::chrono::milliseconds restart_timeout = std::chrono::seconds(30);
 
   TlsOptions tls;
@@ -185,7 +186,8 @@ class Part {
 // of the daemon.
 class Client {
  public:
-  // `socket` is a path, tls://HOST:PORT or tcp://HOST:PORT.
+  // `socket` is a path, tls://HOST:PORT or tcp://HOST:PORT. For a group of daemons it is all their
+  // addresses, separated by commas, and the client follows whichever leads.
   explicit Client(std::string socket, ClientOptions options = {});
 
   // Throws Unavailable.

@@ -1,0 +1,111 @@
+#include "journal/move.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "journal/log_file.hpp"
+
+namespace tmd::journal {
+namespace {
+
+constexpr std::size_t kDecisionsPerStep = 1000;
+
+// Each is a log's distrust, and is followed by a tag that is new for each move.
+constexpr std::string_view kArriving = "the log is being moved here, and that has not finished";
+constexpr std::string_view kDeparted = "the log has been moved away";
+
+// Empty if the distrust is of another kind.
+std::string tag_after(std::string_view kind, const xa::LogState& state) {
+  return state.distrust.starts_with(kind) ? state.distrust.substr(kind.size()) : "";
+}
+
+bool is_unused(const xa::LogState& state) {
+  const auto idle = [](const xa::Incarnation& run) { return run.position == 0; };
+  return state.databases.empty() && state.unfinished.empty() && state.audit_length == 0 &&
+         std::ranges::all_of(state.lineage, idle);
+}
+
+AuditPages audit_pages_of(xa::Log& log) {
+  return [&log](std::uint64_t after) { return log.audit_page(after, kAuditPageSize); };
+}
+
+void check_movable(const Home& from, const xa::LogState& source, const Home& to,
+                   const xa::LogState& target) {
+  if (!source.distrust.empty()) {
+    throw xa::Problem(fmt::format("the log in {} cannot be moved", from.name),
+                      fmt::format("It is not trusted: {}.", source.distrust));
+  }
+  if (is_unused(source)) throw xa::Problem(fmt::format("there is no log in {}", from.name));
+  if (!is_unused(target) && (tag_after(kArriving, target) + tag_after(kDeparted, target)).empty()) {
+    throw xa::Problem(fmt::format("there is already a log in {}", to.name),
+                      fmt::format("It is log {}, with {} unfinished decisions.",
+                                  xa::log_name(target.id), target.unfinished.size()),
+                      "Choose another etcd_prefix or data_dir. A move never replaces a log.");
+  }
+  verify_audit(audit_pages_of(from.log));  // or the copy would get a new chain that hides the fault
+}
+
+void copy_contents(MovableLog& from, const xa::LogState& source, xa::Log& to) {
+  to.write({.decisions = source.unfinished,
+            .databases = source.databases,
+            .horizon = source.horizon,
+            .draining = source.draining});
+  for (std::string after;;) {
+    const xa::LogBatch step{.decisions = from.finished_after(after, kDecisionsPerStep)};
+    if (step.decisions.empty()) break;
+    to.write(step);
+    after = step.decisions.back().id.str();
+  }
+
+  xa::LogBatch step;
+  const AuditHead head = walk_audit(audit_pages_of(from), [&](const xa::AuditPage::Link& link) {
+    step.audit.push_back(link.entry);
+    if (step.audit.size() == kAuditPageSize) to.write(std::exchange(step, {}));
+  });
+  to.write(step);
+  if (verify_audit(audit_pages_of(to)) != head) {
+    throw xa::Problem("the copy of the audit trail differs from the original");
+  }
+}
+
+}  // namespace
+
+BackupSummary move_log(const Home& from, const Home& to, const Restorer& mover, xa::Time now) {
+  const auto entry_after = [&](xa::Log& log, const char* result) {
+    return xa::AuditEntry{.sequence = log.audit_page(0, 0).length + 1,
+                          .time = now,
+                          .actor = mover.actor,
+                          .action = "migrate",
+                          .subject = "the log",
+                          .reason = mover.reason,
+                          .result = fmt::format("{}: from {} to {}", result, from.name, to.name)};
+  };
+  const xa::LogState source = from.log.start();
+  const xa::LogState target = to.log.start();
+  const std::string departure = tag_after(kDeparted, source);
+  if (departure.empty() || departure != tag_after(kArriving, target)) {
+    check_movable(from, source, to, target);
+    const std::string tag = fmt::format(" (move {:x})", source.lineage.back().token);
+    from.log.write({.audit = {entry_after(from.log, "accepted")}});
+    to.log.reset(source.id, source.lineage, std::string(kArriving) + tag);
+    copy_contents(from.log, source, to.log);
+    from.log.write({.distrust = std::string(kDeparted) + tag});
+  }
+  to.log.write({.distrust = "", .audit = {entry_after(to.log, "done")}});
+
+  const xa::AuditPage end = to.log.audit_page(0, 0);
+  return {source.id, source.unfinished.size(), {end.length, end.head}};
+}
+
+bool holds_a_log(const std::filesystem::path& data_dir) {
+  std::error_code missing;
+  if (!std::filesystem::exists(data_dir / kLogFileName, missing)) return false;
+  bool departed = false;
+  read_log_file(data_dir / kLogFileName).run("SELECT distrust FROM log", {}, [&](const Row& row) {
+    departed = row.bytes(0).starts_with(kDeparted);
+  });
+  return !departed;
+}
+
+}  // namespace tmd::journal
