@@ -76,6 +76,10 @@ void Engine::handle(xa::SessionId session, const xa::Abort& abort, Time now) {
   coordinator_.abort(session, abort, now);
 }
 
+void Engine::handle(xa::SessionId session, const xa::RollingBack& /*notice*/, Time now) {
+  coordinator_.rolling_back(session, now);
+}
+
 void Engine::handle(xa::SessionId session, const xa::Release& release, Time now) {
   coordinator_.release(session, release, now);
 }
@@ -155,6 +159,11 @@ void Engine::record(const xa::Decision& decision, xa::Haste haste) {
 void Engine::settle(const xa::Order& order) {
   const auto site = sites_.find(order.branch.resource);
   if (site != sites_.end()) site->second.settle(order);
+}
+
+void Engine::watch(const BranchId& branch) {
+  const auto site = sites_.find(branch.resource);
+  if (site != sites_.end()) site->second.watch(branch);
 }
 
 void Engine::prune_witness(const BranchId& branch) {

@@ -25,6 +25,7 @@ class Engine final : private xa::Actions, private SiteListener {
   void handle(xa::SessionId session, const xa::Intent& intent, Time now);
   void handle(xa::SessionId session, const xa::Commit& commit, Time now);
   void handle(xa::SessionId session, const xa::Abort& abort, Time now);
+  void handle(xa::SessionId session, const xa::RollingBack& notice, Time now);
   void handle(xa::SessionId session, const xa::Release& release, Time now);
   void handle(xa::SessionId session, const xa::Inquire& inquire, Time now);
   void handle(xa::SessionId session, const xa::Share& share, Time now);
@@ -56,6 +57,7 @@ class Engine final : private xa::Actions, private SiteListener {
   void answer(xa::SessionId session, const xa::Response& response) override;
   void record(const xa::Decision& decision, xa::Haste haste) override;
   void settle(const xa::Order& order) override;
+  void watch(const BranchId& branch) override;
   void prune_witness(const BranchId& branch) override;
   void damaged(const xa::Decision& decision, const xa::Branch& branch, Time now) override;
   void say(Severity severity, const std::string& text) override;

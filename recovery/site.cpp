@@ -31,6 +31,10 @@ void Site::check(std::optional<BranchId> branch, std::string account, Verdict ve
   if (!admitted()) survey_at_ = std::min(survey_at_, now + kRetryForCheck);
 }
 
+void Site::watch(const BranchId& branch) {
+  if (info_.dialect == Dialect::PostgreSQL && admitted()) watched_.insert(branch);
+}
+
 void Site::sweep(Time cutoff) {
   if (sweep_ || !info_.has_tables()) return;
   const xa::LogId log = around_.provenance.log();
@@ -71,6 +75,7 @@ Time Site::due(Chore chore) const {
     case Chore::Survey: return survey_at_;
     case Chore::Check: return checks_.empty() ? kNever : kAtOnce;
     case Chore::Settle: return backlog_.next_due();
+    case Chore::Watch: return watched_.empty() ? kNever : kAtOnce;
     case Chore::Search: return queries_.empty() ? kNever : kAtOnce;
     case Chore::Errand: return errands_.empty() ? kNever : kAtOnce;
     case Chore::Prune: return prunable_.empty() ? kNever : kAtOnce;
@@ -85,6 +90,7 @@ void Site::start(Chore chore, Time now) {
     case Chore::Survey: return start_survey(now);
     case Chore::Check: return start_check();
     case Chore::Settle: return start_settlement(now);
+    case Chore::Watch: return start_watch();
     case Chore::Search: return start_search();
     case Chore::Errand: return start_errand();
     case Chore::Prune: return start_pruning();
@@ -208,6 +214,16 @@ void Site::progressed(const BranchId& branch, const Progress& progress, Time now
     around_.runtime.say(Severity::Warning,
                         fmt::format("cannot finish {} yet: {}", branch.str(), trouble));
   }
+}
+
+void Site::start_watch() {
+  run([](xa::Resource& database) { return database.with_waiters(); },
+      [this, watched = std::exchange(watched_, {})](const std::set<BranchId>& found, Time now) {
+        for (const BranchId& branch : found) {
+          if (watched.contains(branch)) around_.coordinator.has_waiters(branch, now);
+        }
+      },
+      [](const std::string&, Time) {});
 }
 
 void Site::start_search() {

@@ -15,6 +15,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -69,6 +70,7 @@ class Site {
 
   void check(std::optional<BranchId> branch, std::string account, Verdict verdict, Time now);
   void settle(const xa::Order& order) { backlog_.add(order); }
+  void watch(const BranchId& branch);
   void search(std::shared_ptr<WitnessQuery> query) { queries_.push_back(std::move(query)); }
   void prune(const BranchId& branch) { unstamped_.push_back(branch); }
 
@@ -99,8 +101,8 @@ class Site {
   std::optional<Time> last_scan() const { return last_scan_; }
 
  private:
-  enum class Chore { Survey, Check, Settle, Search, Errand, Prune, Sweep };
-  static constexpr int kChores = 7;
+  enum class Chore { Survey, Check, Settle, Watch, Search, Errand, Prune, Sweep };
+  static constexpr int kChores = 8;
 
   struct PendingCheck {
     std::optional<BranchId> branch;
@@ -125,6 +127,7 @@ class Site {
   void start_survey(Time now);
   void start_check();
   void start_settlement(Time now);
+  void start_watch();
   void start_search();
   void start_errand();
   void start_pruning();
@@ -155,6 +158,7 @@ class Site {
 
   std::deque<PendingCheck> checks_;
   Backlog backlog_;
+  std::set<BranchId> watched_;
   std::deque<std::shared_ptr<WitnessQuery>> queries_;
   std::deque<Errand> errands_;
   std::deque<BranchId> unstamped_;  // prunable after the next survey

@@ -20,7 +20,8 @@ constexpr std::size_t kKeptBufferSize = 4096;
 template <class Request>
 constexpr bool kAnswered =
     !std::is_same_v<Request, xa::Begin> && !std::is_same_v<Request, xa::Enlisted> &&
-    !std::is_same_v<Request, xa::Intent> && !std::is_same_v<Request, xa::Release>;
+    !std::is_same_v<Request, xa::Intent> && !std::is_same_v<Request, xa::RollingBack> &&
+    !std::is_same_v<Request, xa::Release>;
 
 template <class Request>
 constexpr bool kStartsWork =

@@ -38,6 +38,9 @@ class Actions {
   // Leads to Coordinator::settled(). A second order for a branch can only hasten the first.
   virtual void settle(const Order& order) = 0;
 
+  // Leads to Coordinator::has_waiters() if the branch is prepared and others wait for its locks.
+  virtual void watch(const BranchId& branch) = 0;
+
   virtual void prune_witness(const BranchId& branch) = 0;
 
   virtual void damaged(const Decision& decision, const Branch& branch, Time now) = 0;

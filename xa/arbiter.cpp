@@ -120,6 +120,7 @@ void Arbiter::vetoed(const std::string& reason, Time now) {
 void Arbiter::released(const Release& release, Time now) {
   attended_ = awaits_answer_ = false;
   alarm_ = kNever;
+  if (!company_) watch_at_ = kNever;
   deadline_ = now;
   const bool open = phase_ != Phase::Deciding && phase_ != Phase::Decided;
   if (open && release.outcome == Outcome::RolledBack) {
@@ -147,8 +148,9 @@ void Arbiter::client_lost(Time now) {
 }
 
 void Arbiter::wake(Time now) {
-  if (now >= alarm_) interrupt(kTimeoutPassed, now);
+  if (now >= alarm_) end_turn(now);
   serve_company(now);
+  if (now >= watch_at_) watch_late_branches(now);
 }
 
 void Arbiter::recorded(Time now) {
@@ -237,7 +239,7 @@ void Arbiter::grant(Time now) {
   phase_ = Phase::Granted;
   if (!std::exchange(awaits_answer_, false)) return seek_evidence(now);
   court_.actions.answer(decision_.id.session, Granted{});
-  alarm_ = now + kClientsTurn;
+  start_turn(now);
 }
 
 // The client is gone or has had its time. `reason` counts only if the transaction can still abort.
@@ -306,7 +308,7 @@ void Arbiter::proceed(Time now) {
     const bool granted = decision_.outcome() == Outcome::Committed && !decision_.last_resource();
     court_.actions.answer(decision_.id.session,
                           granted ? Response(Granted{}) : Response(decision_.report()));
-    alarm_ = now + kClientsTurn;
+    start_turn(now);
   } else {
     take_over(kInitiator, now);
   }

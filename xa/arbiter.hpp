@@ -36,6 +36,9 @@ namespace tmd::xa {
 // How long a client has to itself, after the answer, to finish its branches.
 inline constexpr Duration kClientsTurn{1000};
 
+// During that time, this often, the daemon looks whether a branch holds others up.
+inline constexpr Duration kWatchInterval{50};
+
 // How long a connection may keep a branch whose client this incarnation has never met.
 inline constexpr Duration kStrangersGrace{500};
 
@@ -65,6 +68,7 @@ class Arbiter {
   void ended(Seat seat, std::span<const BranchNumber> numbers);  // by a prepare that found no write
   void asked(const std::string& objection, Time now);
   void vetoed(const std::string& reason, Time now);
+  void rolling_back(Time now);
   void released(const Release& release, Time now);
 
   void client_lost(Time now);
@@ -82,7 +86,7 @@ class Arbiter {
   Seat seat_of(BranchNumber number) const;
 
   // When wake() must next be called.
-  Time alarm() const { return company_ ? std::min(alarm_, company_->alarm) : alarm_; }
+  Time alarm() const { return std::min({alarm_, watch_at_, company_ ? company_->alarm : kNever}); }
   void wake(Time now);
 
   // From the log.
@@ -93,6 +97,7 @@ class Arbiter {
   bool found(Branch branch, Time now);
   void settled(BranchNumber number, Finding finding, Time now);
   void troubled(BranchNumber number, const std::string& trouble);
+  void has_waiters(BranchNumber number, Time now);
 
   // From an operator. intervene() needs a ruling without a refusal.
   Ruling rule(const Intervention& intervention) const;
@@ -126,6 +131,11 @@ class Arbiter {
   void decide(Resolution resolution);
   void proceed(Time now);
 
+  // The client's turn.
+  void start_turn(Time now);
+  void watch_late_branches(Time now);
+  void end_turn(Time now);
+
   // Carrying it out.
   void accept_finished(Seat seat, const Release& release, Time now);
   void add_late(Branch branch, Time now);
@@ -150,6 +160,7 @@ class Arbiter {
   Phase phase_;
   Time deadline_;  // from then on, connections that hold the initiator's branches are ended
   Time alarm_ = kNever;
+  Time watch_at_ = kNever;
   std::unique_ptr<Evidence> evidence_;  // while weighing
   std::unique_ptr<Company> company_;    // once it is shared
   BranchNumber enlisted_ = 0;
@@ -161,6 +172,7 @@ class Arbiter {
   bool attended_ = false;  // its client is still connected, and has not released it
   bool sealed_ = false;    // no more branches may come
   bool asked_ = false;
+  bool rolling_back_ = false;
   bool awaits_answer_ = false;
   bool provable_ = true;
   bool inferred_ = false;  // decided by a lone writer's commit, not by a request

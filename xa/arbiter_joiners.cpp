@@ -119,7 +119,7 @@ void Arbiter::close_company(Time now) {
   }
   if (phase_ != Phase::Decided) decide(Resolution::Abort);
   court_.actions.answer(decision_.id.session, Sealed{decision_.reason, company_->retryable});
-  alarm_ = now + kClientsTurn;
+  start_turn(now);
   conclude(now);
 }
 
@@ -144,6 +144,7 @@ void Arbiter::serve_company(Time now) {
     if (std::exchange(joiner.awaits_answer, false)) {
       const bool granted = joiner.writes && decision_.outcome() == Outcome::Committed;
       court_.actions.answer(joiner.session, granted ? Response(Granted{}) : Response(report()));
+      watch_at_ = std::min(watch_at_, now + kWatchInterval);
     }
     if (!joiner.in_charge) continue;
     joiner.turn_ends =

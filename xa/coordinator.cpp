@@ -91,6 +91,10 @@ void Coordinator::abort(SessionId session, const Abort& abort, Time now) {
   deliver(require_begun(session), [&](Arbiter& tx) { tx.vetoed(abort.reason, now); });
 }
 
+void Coordinator::rolling_back(SessionId session, Time now) {
+  deliver(require_begun(session), [&](Arbiter& tx) { tx.rolling_back(now); });
+}
+
 void Coordinator::release(SessionId session, const Release& release, Time now) {
   const TxId id = require_current(session);
   Session& client = sessions_.at(session);
@@ -169,6 +173,10 @@ void Coordinator::wake(Time now) {
   for (const auto& [number, session] : sessions_) {
     if (session.current) deliver(*session.current, [&](Arbiter& tx) { tx.wake(now); });
   }
+}
+
+void Coordinator::has_waiters(const BranchId& branch, Time now) {
+  deliver(branch.tx, [&](Arbiter& tx) { tx.has_waiters(branch.number, now); });
 }
 
 void Coordinator::recorded(const TxId& id, Time now) {

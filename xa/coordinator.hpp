@@ -33,6 +33,7 @@ class Coordinator {
   void intent(SessionId session, Time now);
   void commit(SessionId session, const Commit& commit, Time now);
   void abort(SessionId session, const Abort& abort, Time now);
+  void rolling_back(SessionId session, Time now);
   void release(SessionId session, const Release& release, Time now);
   void close_session(SessionId session, Time now);
 
@@ -58,6 +59,8 @@ class Coordinator {
   void log_mended() { court_.log_failure.clear(); }
 
   // From recovery.
+
+  void has_waiters(const BranchId& branch, Time now);
 
   // While the objection is not empty, no commit that writes to the resource is granted.
   void object(const std::string& resource, const std::string& objection);

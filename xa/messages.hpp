@@ -52,6 +52,8 @@ struct Abort {
   std::string reason;
 };
 
+struct RollingBack {};
+
 struct Release {
   Outcome outcome = Outcome::Unknown;
   std::string reason;
@@ -85,7 +87,7 @@ struct AdminRequest {
 };
 
 using Request = std::variant<Hello, Begin, Check, Enlisted, Intent, Commit, Abort, Release, Inquire,
-                             Share, Join, Vote, Seal, Await, AdminRequest>;
+                             Share, Join, Vote, Seal, Await, RollingBack, AdminRequest>;
 
 struct Welcome {
   LogId log = 0;

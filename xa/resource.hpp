@@ -98,6 +98,10 @@ class Resource {
   // Those that a live connection still has, so that it may yet prepare or finish them.
   virtual std::set<BranchId> held(Branches branches) = 0;
 
+  // Prepared branches whose locks others wait for, and that nobody is finishing. Only PostgreSQL is
+  // asked, because only there can a pooler take a client's connection away between the phases.
+  virtual std::set<BranchId> with_waiters() { return {}; }
+
   // Ends the connection that holds the branch, if one still does. Returns why not, or nothing.
   virtual std::string evict(const BranchId& branch) = 0;
 

@@ -107,6 +107,7 @@ void fill(wire::Request& out, const Abort& abort) {
   out.mutable_abort()->set_reason(utf8(clipped(abort.reason)));
 }
 
+void fill(wire::Request& out, RollingBack) { out.mutable_rolling_back(); }
 void fill(wire::Request& out, Intent) { out.mutable_intent(); }
 void fill(wire::Request& out, const Commit& commit) {
   out.mutable_commit()->mutable_ended()->Add(commit.ended.begin(), commit.ended.end());
@@ -254,6 +255,7 @@ Request decode_request(std::string_view message) {
     case wire::Request::kCheck: return from_wire(request.check());
     case wire::Request::kEnlisted:
       return Enlisted{clipped(request.enlisted().resource()), request.enlisted().read_only()};
+    case wire::Request::kRollingBack: return RollingBack{};
     case wire::Request::kIntent: return Intent{};
     case wire::Request::kAbort: return Abort{clipped(request.abort().reason())};
     case wire::Request::kCommit: return Commit{branch_numbers(request.commit().ended())};

@@ -20,6 +20,10 @@ std::string holder_of(const std::string& lock) {
   return fmt::format("{} AND granted AND {} = {}", kLiveLocks, kLockKey, lock_key(lock));
 }
 
+std::string end_holder_of(const std::string& lock) {
+  return "SELECT count(pg_terminate_backend(pid)) FROM " + holder_of(lock);
+}
+
 class PostgresResource final : public adapters::SqlResource {
  public:
   explicit PostgresResource(xa::ResourceConfig config)
@@ -92,7 +96,7 @@ class PostgresResource final : public adapters::SqlResource {
 
   std::string seize_lock(xa::LogId log) override {
     const std::string lock = log_lock_name(log);
-    if (std::string refusal = end_holder_of(lock); !refusal.empty()) return refusal;
+    if (std::string refusal = error_of(end_holder_of(lock)); !refusal.empty()) return refusal;
     const Result result = attempt(fmt::format("SELECT pg_advisory_lock({})", lock_key(lock)));
     locked_ = !result.error;
     return locked_ ? "" : xa::describe(*result.error);
@@ -124,7 +128,27 @@ class PostgresResource final : public adapters::SqlResource {
     return result;
   }
 
-  std::string evict(const BranchId& branch) override { return end_holder_of(branch.str()); }
+  std::set<BranchId> with_waiters() override {
+    std::set<BranchId> branches;
+    for (const auto& row : query(fmt::format(
+             "SELECT {} FROM pg_prepared_xacts WHERE database = current_database() "
+             "AND transaction IN (SELECT transactionid FROM pg_locks WHERE NOT granted) "
+             "AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE state = 'active' "
+             "AND strpos(query, ' PREPARED ' || quote_literal(gid)) > 0)",
+             kGidBytes))) {
+      if (const auto branch = BranchId::parse(bytes_of(row[0]))) branches.insert(*branch);
+    }
+    return branches;
+  }
+
+  // A connection that has passed the gate is about to end the branch by itself. It is spared, for
+  // the caller to look again, unless it has been stuck there for a while.
+  std::string evict(const BranchId& branch) override {
+    return error_of(fmt::format(
+        "SELECT CASE WHEN pg_try_advisory_xact_lock({0}) THEN ({1}) ELSE ({1} AND pid NOT IN "
+        "(SELECT pid FROM pg_stat_activity WHERE state_change > now() - interval '100 ms')) END",
+        gate_key(branch.str()), end_holder_of(branch.str())));
+  }
 
   xa::Teardown teardown(const BranchId& /*branch*/) override { return xa::Teardown::Complete; }
 
@@ -187,9 +211,8 @@ class PostgresResource final : public adapters::SqlResource {
 
   std::string grantee() override { return identifier(user_); }
 
-  std::string end_holder_of(const std::string& lock) {
-    const Result result =
-        attempt(fmt::format("SELECT pg_terminate_backend(pid) FROM {}", holder_of(lock)));
+  std::string error_of(const std::string& sql) {
+    const Result result = attempt(sql);
     return result.error ? xa::describe(*result.error) : "";
   }
 

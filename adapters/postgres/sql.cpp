@@ -26,8 +26,8 @@ std::string_view tag_of(Operation operation) {
     case Operation::Prepare: return "PREPARE TRANSACTION";
     case Operation::CommitOnePhase: return "COMMIT";
     case Operation::CommitPrepared: return "COMMIT PREPARED";
-    case Operation::Rollback: return "ROLLBACK";
     case Operation::RollbackPrepared: return "ROLLBACK PREPARED";
+    case Operation::Rollback:
     case Operation::Abandon: break;
   }
   return {};
@@ -84,10 +84,13 @@ class PostgresSql final : public xa::BranchSql {
         return guarded(branch, fmt::format("PREPARE TRANSACTION '{}'", branch.id.str()));
       case Operation::CommitOnePhase:
         // The application may have turned it off since the start, and this commit is the decision.
-        return guarded(branch, "COMMIT", force_synchronous_commit(true));
+        return guarded(branch, "COMMIT", ", " + force_synchronous_commit(true));
       case Operation::CommitPrepared:
         return {{finish_statement(branch.id.str(), xa::Resolution::Commit)}};
-      case Operation::Rollback: return {{"ROLLBACK"}};
+      case Operation::Rollback:
+        // One string has one reply. The gate comes last, because a failed transaction takes no
+        // lock.
+        return {{"ROLLBACK; SELECT " + pass_gate(branch)}};
       case Operation::RollbackPrepared:
         return {{finish_statement(branch.id.str(), xa::Resolution::Abort)}};
       case Operation::Abandon: break;  // the connection let go of it when it was prepared
@@ -110,7 +113,7 @@ class PostgresSql final : public xa::BranchSql {
       return *failure;
     }
     const std::string_view tag = results.empty() ? std::string_view() : results.back().tag;
-    if (tag != tag_of(operation)) {
+    if (operation == Operation::Rollback ? tag.empty() : tag != tag_of(operation)) {
       return {.status = tag == "ROLLBACK" ? Status::Refused : Status::Lost,
               .remark = fmt::format("the server answered {} with \"{}\"", tag_of(operation), tag)};
     }
@@ -119,19 +122,20 @@ class PostgresSql final : public xa::BranchSql {
   }
 
  private:
-  // An error anywhere in the batch stops the rest of it. `rider` is an expression to evaluate.
+  static std::string pass_gate(const xa::BranchSpec& branch) {
+    return fmt::format("pg_advisory_xact_lock_shared({})", gate_key(branch.id.str()));
+  }
+
+  // An error anywhere in the batch stops the rest of it. `riders` are more expressions to evaluate.
   static xa::Script guarded(const xa::BranchSpec& branch, std::string ending,
-                            const std::string& rider = {}) {
-    xa::Script script{{fmt::format("CLOSE \"{}\"", branch.id.short_name())}};
-    if (!branch.schema.empty()) {
-      script.statements.push_back(
-          adapters::insert_witness(table_name(branch.schema, adapters::kWitnessTable), branch.id));
-      if (!rider.empty()) script.statements.back() += " RETURNING " + rider;
-    } else if (!rider.empty()) {
-      script.statements.push_back("SELECT " + rider);
-    }
-    script.statements.push_back(std::move(ending));
-    return script;
+                            const std::string& riders = {}) {
+    const std::string carrier =
+        branch.schema.empty() ? "SELECT "
+                              : adapters::insert_witness(
+                                    table_name(branch.schema, adapters::kWitnessTable), branch.id) +
+                                    " RETURNING ";
+    return {{fmt::format("CLOSE \"{}\"", branch.id.short_name()),
+             carrier + pass_gate(branch) + riders, std::move(ending)}};
   }
 };
 
@@ -148,6 +152,8 @@ std::string table_name(std::string_view schema, std::string_view table) {
 std::int64_t lock_key(std::string_view name) {
   return static_cast<std::int64_t>(xa::stable_hash(name) >> 1);
 }
+
+std::int64_t gate_key(std::string_view name) { return -lock_key(name); }
 
 std::string finish_statement(std::string_view name, xa::Resolution resolution) {
   const std::string_view quote = name.starts_with("E'") ? "" : "'";

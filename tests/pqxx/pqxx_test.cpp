@@ -85,6 +85,20 @@ TEST_F(Pqxx, MayOutliveItsTransaction) {
   expect_idle_with_entries(0);
 }
 
+TEST_F(Pqxx, ServesAJoinerToo) {
+  Transaction tx = client.begin();
+  credit(tx);
+  Part part = client.join(tx.token());
+  PqxxBranch orders(part, "orders", connection);
+  enter(orders, tx.id(), -10);
+  part.prepare();
+  EXPECT_THROW(orders.exec("SELECT 1"), pqxx::usage_error);
+  tx.commit();
+  EXPECT_EQ(part.wait(), Outcome::Committed);
+  expect_committed(tx.id());
+  expect_idle_with_entries(1);
+}
+
 TEST_F(Pqxx, SubtransactionsNestAndUndoOnlyTheirOwnWork) {
   Transaction tx = client.begin();
   PqxxBranch orders(tx, "orders", connection);

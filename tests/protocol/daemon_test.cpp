@@ -79,6 +79,8 @@ class DaemonStory final : Actions {
       coordinator_->commit(speaker_, commit, now_);
     } else if (verb == "ask-abort") {
       coordinator_->abort(speaker_, {"a branch was lost"}, now_);
+    } else if (verb == "rolling-back") {
+      coordinator_->rolling_back(speaker_, now_);
     } else if (verb == "release") {
       Release release{outcome_named(words.at(1)), speaker_ == id_.session ? "" : "no seats"};
       if (words.size() > 2) release.unfinished.push_back(branch(words.at(3)).number);
@@ -144,6 +146,9 @@ class DaemonStory final : Actions {
       const Coordinator::Claim claim = coordinator_->found(branch(words.at(1)), now_);
       if (claim == Coordinator::Claim::Dormant) print("look it up in the log");
       if (claim == Coordinator::Claim::Uncovered) print("leave it alone");
+    } else if (words[0] == "lock-waiter") {
+      const bool watched = watched_.erase(words.at(1)) > 0;
+      watched ? coordinator_->has_waiters(branch(words[1]), now_) : print("nobody looks");
     } else if (words[0] == "refuse") {
       coordinator_->object(words.at(1), "fsync is off");
     } else {
@@ -204,6 +209,8 @@ class DaemonStory final : Actions {
           order.evict_at > now_ ? ", sparing its connection" : "");
   }
 
+  void watch(const BranchId& id) override { watched_.insert(id.resource); }
+
   void prune_witness(const BranchId& id) override { print("prune witness {}", id.resource); }
 
   void damaged(const Decision& /*decision*/, const Branch& branch, Time /*now*/) override {
@@ -212,6 +219,7 @@ class DaemonStory final : Actions {
 
   void say(Severity /*severity*/, const std::string& /*text*/) override {}
 
+  std::set<std::string> watched_;
   Time now_{Duration{1'000'000}};
   TxId id_{.log = 1, .begun = now_, .incarnation = 1, .session = 1, .sequence = 1};
   std::uint32_t incarnation_ = 0;

@@ -6,9 +6,9 @@ namespace tmd::simulation {
 namespace {
 
 // In the order of xa::Request.
-constexpr std::array kRequests{"Hello",  "Begin", "Check",   "Enlisted", "Intent",
-                               "Commit", "Abort", "Release", "Inquire",  "Share",
-                               "Join",   "Vote",  "Seal",    "Await",    "Admin"};
+constexpr std::array kRequests{"Hello", "Begin",   "Check",       "Enlisted", "Intent", "Commit",
+                               "Abort", "Release", "Inquire",     "Share",    "Join",   "Vote",
+                               "Seal",  "Await",   "RollingBack", "Admin"};
 
 }  // namespace
 

@@ -1,8 +1,10 @@
 // PgBouncer in transaction mode between the application and PostgreSQL, with one server connection.
 #include <future>
 
+#include <tmd/mysql.hpp>
 #include <tmd/postgres.hpp>
 
+#include "adapters/postgres/sql.hpp"
 #include "tests/fixtures/checks.hpp"
 #include "tests/support/pooler.hpp"
 
@@ -83,15 +85,48 @@ TEST_P(PooledOnEachPath, SeveralClientsCommitAndRollBack) {
   expect_clean_pool();
 }
 
-// Only the daemon can end this wait, since the client's patience outlasts the test's.
-TEST_P(PooledOnEachPath, ACommitBehindItsOwnLockWaiterIsFinishedByTheDaemon) {
+// Only the daemon can end these waits, since the client's patience outlasts the test's.
+TEST_P(PooledOnEachPath, PhaseTwoBehindItsOwnLockWaiterIsFinishedByTheDaemon) {
+  for (const bool commits : {true, false}) {
+    Transaction tx = client.begin({.timeout = 1h, .patience = 1h});
+    pooled.stage(tx);
+    if (!commits) mysql_reset_connection(dynamic_cast<MysqlSession&>(*pooled.stock).get());
+    std::future<void> waiter = queue_a_lock_waiter();
+    if (commits) {
+      EXPECT_THAT(tx.commit().pending, IsEmpty());
+      expect_committed(tx.id());
+    } else {
+      EXPECT_EQ(failed_commit(tx).resource(), "stock");
+      expect_rolled_back(tx.id());
+    }
+    waiter.get();
+    expect_clean_pool();
+  }
+  EXPECT_THAT(daemon.log(), testing::Not(testing::ContainsRegex("error:|warning:|went away")));
+}
+
+TEST_F(Pooled, TheDaemonDoesNotWaitOutTheTurnOfABranchThatHasWaiters) {
+  EXPECT_TRUE(eventually([&] {
+    Transaction tx = client.begin();
+    pooled.stage(tx);
+    const std::future<void> waiter = queue_a_lock_waiter();
+    tx.commit();
+    return daemon.log().find("others wait for its locks") != std::string::npos;
+  }));
+}
+
+TEST_F(Pooled, AJoinersPhaseTwoBehindItsOwnLockWaiterIsFinishedToo) {
   Transaction tx = client.begin({.timeout = 1h, .patience = 1h});
-  pooled.stage(tx);
-  std::future<void> waiter = queue_a_lock_waiter();
+  tx.enlist("stock", borrow(*pooled.stock));
+  book(*pooled.stock, tx.id(), {});
+  Part part = client.join(tx.token(), {.patience = 1h});
+  part.enlist("orders", pooled.orders.get());
+  book(pooled.orders, tx.id(), {.amount = -10});
+  const std::future<void> waiter = queue_a_lock_waiter();
+  part.prepare();
   EXPECT_THAT(tx.commit().pending, IsEmpty());
-  waiter.get();
+  EXPECT_EQ(part.wait(), Outcome::Committed);
   expect_committed(tx.id());
-  expect_clean_pool();
 }
 
 TEST_F(Pooled, ALoneWriterAndAReaderEndInOnePhase) {
@@ -166,6 +201,30 @@ TEST_F(Pooled, ATimeoutSparesAServerConnectionThatHasMovedOn) {
     }
     failed_commit(tx);
     expect_rolled_back(tx.id());
+  }
+}
+
+// The test shuts the gate, as the daemon does between its look and its signal.
+TEST_F(Pooled, AServerConnectionCannotMoveOnWhileTheDaemonIsEndingIt) {
+  enum class Ending { Prepare, OnePhase, Rollback, RollbackAfterAnError };
+  PostgresSession gatekeeper(bank.orders);
+  for (const Ending ending :
+       {Ending::Prepare, Ending::OnePhase, Ending::Rollback, Ending::RollbackAfterAnError}) {
+    Transaction tx = client.begin();
+    ending == Ending::Prepare ? pooled.stage(tx) : tx.enlist("orders", pooled.orders.get());
+    if (ending == Ending::RollbackAfterAnError) {
+      EXPECT_THROW(pooled.orders.exec("SELECT 1 / 0"), SqlError);
+    }
+    const std::future<void> next = queue("SELECT");
+    gatekeeper.exec("SELECT pg_advisory_lock(" +
+                    std::to_string(tmd::postgres::gate_key(tx.id() + ".0.orders")) + ")");
+    std::future<void> end = std::async(
+        std::launch::async, [&] { ending < Ending::Rollback ? void(tx.commit()) : tx.rollback(); });
+    EXPECT_TRUE(eventually(
+        [&] { return !gatekeeper.exec("SELECT 1 FROM pg_locks WHERE NOT granted").empty(); }));
+    EXPECT_EQ(pooler.waiting(), 1);
+    gatekeeper.exec("SELECT pg_advisory_unlock_all()");
+    end.get();
   }
 }
 

@@ -125,7 +125,7 @@ class PqxxBranch final : public pqxx::dbtransaction {
     // The server's own error says more than an objection, and may make a rerun worth while.
     void send(std::span<const std::string> statements) override {
       part();
-      refusing_ = !objection.empty() && statements.back() != "ROLLBACK" && !last_error();
+      refusing_ = !objection.empty() && !statements.back().starts_with("ROLLBACK") && !last_error();
       if (!refusing_) libpq_->send(statements);
     }
 

@@ -1,0 +1,53 @@
+// xa/arbiter_turn.cpp: the time that a client has to itself, to finish its branches.
+//
+// Behind a pooler, phase two queues for a server connection, and all of those may be waiting for
+// the branch's own locks. So a branch that is late and has waiters does not get the rest of the
+// turn.
+//
+// Invariant: nothing here does more than the end of the turn, or the timeout, would do later.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "xa/arbiter.hpp"
+
+namespace tmd::xa {
+
+void Arbiter::start_turn(Time now) {
+  alarm_ = now + kClientsTurn;
+  watch_at_ = now + kWatchInterval;
+}
+
+void Arbiter::rolling_back(Time now) {
+  if (asked_ || (phase_ != Phase::Active && phase_ != Phase::Preparing)) return;
+  rolling_back_ = true;
+  start_turn(now);
+  alarm_ = std::min(alarm_, deadline_);
+}
+
+void Arbiter::watch_late_branches(Time now) {
+  watch_at_ = kNever;
+  for (const Branch& branch : decision_.branches) {
+    if (branch.state != BranchState::Open || !branch.writes || branch.last) continue;
+    court_.actions.watch(decision_.id_of(branch));
+    watch_at_ = now + kWatchInterval;
+  }
+}
+
+void Arbiter::has_waiters(BranchNumber number, Time now) {
+  Branch* branch = decision_.find(number);
+  if (!branch || branch->state != BranchState::Open) return;
+  if (phase_ != Phase::Decided) return end_turn(now);
+  court_.actions.say(
+      Severity::Info,
+      fmt::format("taking over {} to {} it: it is late, and others wait for its locks",
+                  decision_.id_of(*branch).str(), to_string(decision_.resolution)));
+  order(*branch, now);
+  if (logged_ != Logged::Outcome) save(Haste::Now);
+}
+
+void Arbiter::end_turn(Time now) {
+  interrupt(rolling_back_ ? "its client had begun to roll it back" : kTimeoutPassed, now);
+}
+
+}  // namespace tmd::xa
