@@ -53,6 +53,13 @@ target_include_directories(tmd_libmysqlclient INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/adapters/mysql/include>)
 target_link_libraries(tmd_libmysqlclient INTERFACE tmd::xa)
 
+# X/Open switches, in an application or in tmd-switch.
+file(GLOB xopen_sources CONFIGURE_DEPENDS adapters/xopen/*.cpp)
+list(FILTER xopen_sources EXCLUDE REGEX "/main\\.cpp$")
+tmd_library(xopen ${xopen_sources})
+tmd_public_headers(xopen adapters/xopen/include)
+target_link_libraries(tmd_xopen PUBLIC tmd::xa PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+
 # Sockets and TLS, for the client library and the daemon alike.
 tmd_library(transport transport/*.cpp)
 target_link_libraries(tmd_transport PUBLIC tmd::xa PRIVATE fmt::fmt OpenSSL::SSL)
@@ -89,18 +96,35 @@ target_link_libraries(tmd_etcd PUBLIC tmd::journal PRIVATE fmt::fmt protobuf::li
 tmd_library(recovery recovery/*.cpp)
 target_link_libraries(tmd_recovery PUBLIC tmd::xa PRIVATE fmt::fmt)
 
+# Config files and URLs, for the daemon and for tx_open().
+tmd_library(settings settings/*.cpp)
+target_link_libraries(tmd_settings PUBLIC tmd::xa PRIVATE tmd::xopen fmt::fmt tomlplusplus::tomlplusplus)
+
+tmd_library(postgres_url adapters/postgres/url.cpp)
+target_link_libraries(tmd_postgres_url PRIVATE tmd::postgres fmt::fmt)
+
+tmd_library(mysql_url adapters/mysql/url.cpp adapters/mysql/connect.cpp)
+target_link_libraries(tmd_mysql_url PRIVATE tmd::mysql fmt::fmt PkgConfig::liburiparser)
+
+include(cmake/c-api.cmake)
+
 # The daemon's side of the adapters.
 tmd_library(sql_resource adapters/common/*.cpp)
 target_link_libraries(tmd_sql_resource PUBLIC tmd::sql fmt::fmt)
 
-tmd_library(postgres_resource adapters/postgres/resource.cpp adapters/postgres/url.cpp
-  adapters/postgres/inspector.cpp)
-target_link_libraries(tmd_postgres_resource PUBLIC tmd::xa PRIVATE tmd::sql_resource tmd::postgres)
+tmd_library(postgres_resource adapters/postgres/resource.cpp adapters/postgres/inspector.cpp)
+target_link_libraries(tmd_postgres_resource PUBLIC tmd::xa tmd::postgres_url
+  PRIVATE tmd::sql_resource tmd::postgres)
 
-tmd_library(mysql_resource adapters/mysql/resource.cpp adapters/mysql/url.cpp adapters/mysql/xid.cpp
+tmd_library(mysql_resource adapters/mysql/resource.cpp adapters/mysql/xid.cpp
   adapters/mysql/activity.cpp adapters/mysql/inspector.cpp)
-target_link_libraries(tmd_mysql_resource PUBLIC tmd::xa
-  PRIVATE tmd::sql_resource tmd::mysql mysqlcppconn::mysqlcppconn PkgConfig::liburiparser)
+target_link_libraries(tmd_mysql_resource PUBLIC tmd::xa tmd::mysql_url
+  PRIVATE tmd::sql_resource tmd::mysql mysqlcppconn::mysqlcppconn)
+
+tmd_library(xopen_resource adapters/xopen/daemon/*.cpp)
+target_link_libraries(tmd_xopen_resource PUBLIC tmd::xopen PRIVATE fmt::fmt)
+tmd_program(tmd-switch adapters/xopen/main.cpp)
+target_link_libraries(tmd-switch PRIVATE tmd::xopen)
 
 # The daemon.
 file(GLOB daemon_sources CONFIGURE_DEPENDS tmd/*.cpp)
@@ -109,11 +133,12 @@ tmd_library(daemon ${daemon_sources})
 tmd_message_schema(daemon tmd/log_line.proto)
 target_compile_definitions(tmd_daemon PUBLIC TMD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tmd_daemon
-  PUBLIC tmd::recovery tmd::transport tmd::journal tmd::etcd tmd::postgres_resource tmd::mysql_resource
-  PRIVATE Boost::headers fmt::fmt protobuf::libprotobuf spdlog::spdlog tomlplusplus::tomlplusplus
-          PkgConfig::libsystemd)
+  PUBLIC tmd::recovery tmd::transport tmd::journal tmd::postgres_resource tmd::mysql_resource
+         tmd::xopen_resource tmd::settings tmd::etcd
+  PRIVATE Boost::headers fmt::fmt protobuf::libprotobuf spdlog::spdlog PkgConfig::libsystemd)
 tmd_program(tmd tmd/main.cpp)
 target_link_libraries(tmd PRIVATE tmd::daemon CLI11::CLI11)
+add_dependencies(tmd tmd-switch)
 
 # tmctl.
 file(GLOB admin_cli_sources CONFIGURE_DEPENDS admin-cli/*.cpp)

@@ -3,14 +3,12 @@
 #include <mysql.h>
 #include <tmd/mysql.hpp>
 
-#include "adapters/mysql/url.hpp"
+#include "adapters/mysql/connect.hpp"
 #include "admin-cli/database.hpp"
 #include "xa/problem.hpp"
 
 namespace tmd::cli {
 namespace {
-
-const char* unless_empty(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
 Answer answer_of(MYSQL_RES* result) {
   Answer answer{.row_count = mysql_num_rows(result)};
@@ -30,27 +28,11 @@ Answer answer_of(MYSQL_RES* result) {
 class MysqlDatabase : public Database {
  public:
   explicit MysqlDatabase(const mysql::Endpoint& endpoint) {
-    // Left to itself, the driver takes "localhost" for its default socket, whatever the port.
-    const bool local = !endpoint.socket.empty();
-    const unsigned protocol = local ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
-    mysql_options(handle(), MYSQL_OPT_PROTOCOL, &protocol);
-    mysql_options(handle(), MYSQL_OPT_CONNECT_TIMEOUT, &kConnectTimeoutSeconds);
     // The driver lets an option file override the URL, and so turn its verification off.
     if (endpoint.tls != mysql::TlsMode::VerifyIdentity) {
       mysql_options(handle(), MYSQL_READ_DEFAULT_GROUP, "tmctl");
     }
-    if (endpoint.tls != mysql::TlsMode::Disabled) ask_for_tls(endpoint);
-    if (!mysql_real_connect(
-            handle(), local ? "localhost" : endpoint.host.c_str(), unless_empty(endpoint.user),
-            endpoint.password ? endpoint.password->c_str() : nullptr,
-            unless_empty(endpoint.database), endpoint.port, unless_empty(endpoint.socket),
-            CLIENT_FOUND_ROWS | CLIENT_MULTI_RESULTS)) {
-      throw problem();
-    }
-
-    if (endpoint.tls != mysql::TlsMode::Disabled && mysql_get_ssl_cipher(handle()) == nullptr) {
-      throw xa::Problem(mysql::kNoTls);
-    }
+    mysql::connect(handle(), endpoint, CLIENT_FOUND_ROWS | CLIENT_MULTI_RESULTS);
 
     // Only now, so that no option file overrides them.
     const my_bool reconnect = 0;
@@ -82,13 +64,6 @@ class MysqlDatabase : public Database {
   }
 
  private:
-  void ask_for_tls(const mysql::Endpoint& endpoint) {
-    const my_bool verify = endpoint.tls == mysql::TlsMode::VerifyIdentity ? 1 : 0;
-    mysql_ssl_set(handle(), unless_empty(endpoint.tls_key), unless_empty(endpoint.tls_certificate),
-                  unless_empty(endpoint.tls_ca), nullptr, nullptr);
-    mysql_options(handle(), MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
-  }
-
   MYSQL* handle() const { return connection_.get(); }
 
   Answer read_answer() {

@@ -11,4 +11,5 @@ target_compile_options(bench PRIVATE -O2)
 set_source_files_properties(main.cpp tournament.cpp PROPERTIES COMPILE_OPTIONS -O0)  # never timed
 target_compile_definitions(bench PRIVATE TMD_SLOW_SYNC="$<TARGET_FILE:slow_sync>")
 target_link_libraries(bench PRIVATE tmd::test_support tmd::sql CLI11::CLI11 PkgConfig::libpqxx)
-add_dependencies(bench slow_sync tmd tmd_python)
+target_link_libraries(bench PRIVATE tmd_c_api)
+add_dependencies(bench scripted_switch slow_sync tmd tmd_python)

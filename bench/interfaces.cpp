@@ -12,6 +12,7 @@ void interfaces(const Rules& rules) {
         {"C++", [&] { return through_tmd(arena, Client(arena.daemon().socket())); }, true}};
     for (const auto family : {
              connector_cpp,
+             c_and_xopen,
              drivers,
              python,
          }) {

@@ -10,6 +10,9 @@ namespace tmd::bench {
 // sql::Connection in place of MYSQL*.
 std::vector<Contender> connector_cpp(Arena& arena);
 
+// The C API, TX, and a third branch on a switch.
+std::vector<Contender> c_and_xopen(Arena& arena);
+
 // libpqxx in place of PGconn*, and PgBouncer in front of PostgreSQL.
 std::vector<Contender> drivers(Arena& arena);
 

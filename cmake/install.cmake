@@ -5,9 +5,9 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tmd)
 
-install(TARGETS tmd tmctl)
+install(TARGETS tmd tmctl tmd-switch)
 install(TARGETS tmd_xa tmd_sql tmd_transport tmd_client tmd_postgres tmd_mysql EXPORT tmd-targets)
-install(TARGETS tmd_libmysqlclient EXPORT tmd-targets)
+install(TARGETS tmd_libmysqlclient tmd_xopen EXPORT tmd-targets)
 install(EXPORT tmd-targets NAMESPACE tmd:: DESTINATION ${package_dir})
 
 write_basic_package_version_file(tmd-config-version.cmake COMPATIBILITY SameMajorVersion)

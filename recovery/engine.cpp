@@ -206,6 +206,22 @@ void Engine::resolved(const BranchId& branch, xa::Finding finding, Time now) {
                                                              : "done: its connection was ended"});
 }
 
+// Any damage was recorded just before, and the log keeps its order.
+void Engine::heuristic(const BranchId& branch, const std::string& reply, Time now) {
+  log_.audit({.time = now,
+              .actor = xa::kDaemonActor,
+              .action = "heuristic",
+              .subject = branch.str(),
+              .reason = "its resource manager did not wait for the decision",
+              .result = "found: " + reply});
+  log_.when_durable([this, branch](Time) {
+    runtime_.on_resource(branch.resource, [branch](xa::Resource& resource) -> Continuation {
+      resource.self_reporting()->forget(branch);
+      return [](Time) {};
+    });
+  });
+}
+
 bool Engine::needs_witnesses(const TxId& id) const {
   return coordinator_.knows(id) || scanner_.knows(id) || provenance_.is_successors(id);
 }

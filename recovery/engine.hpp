@@ -65,6 +65,7 @@ class Engine final : private xa::Actions, private SiteListener {
   void scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
                Time now) override;
   void resolved(const BranchId& branch, xa::Finding finding, Time now) override;
+  void heuristic(const BranchId& branch, const std::string& reply, Time now) override;
   bool needs_witnesses(const TxId& id) const override;
 
   void forget_old(Time now);

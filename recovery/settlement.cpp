@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "recovery/self_reported.hpp"
+
 namespace tmd::recovery {
 namespace {
 
@@ -152,6 +154,7 @@ class Settlement {
 }  // namespace
 
 std::vector<Progress> settle(xa::Resource& database, std::span<const Task> tasks) {
+  if (database.self_reporting()) return settle_by_report(database, tasks);
   return Settlement(database, tasks).run();
 }
 

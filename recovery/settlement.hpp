@@ -42,6 +42,7 @@ struct Progress {
   Hindrance hindrance = Hindrance::None;
   std::string trouble;
   bool intervened = false;  // the daemon ended its connection or finished it
+  std::string heuristic;    // what the resource said, if it had ended the branch on its own
 };
 
 // One result for each task, in order.

@@ -204,6 +204,7 @@ void Site::progressed(const BranchId& branch, const Progress& progress, Time now
     if (intervened) around_.listener.resolved(branch, *progress.finding, now);
     backlog_.done(branch, *progress.finding, now);
     around_.coordinator.settled(branch, *progress.finding, now);
+    if (!progress.heuristic.empty()) around_.listener.heuristic(branch, progress.heuristic, now);
     return;
   }
   const bool newly_stuck = backlog_.retry(branch, progress.hindrance, now);

@@ -9,7 +9,7 @@ build_packages=(
   libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev libtomlplusplus-dev liburiparser-dev
   libgrpc-dev
   libboost-context-dev libgmock-dev libgtest-dev libpqxx-dev librapidcheck-dev openssl spin
-  python3-dev
+  libdb5.3-dev make python3-dev
   # The "core" packages hold MariaDB's programs without a system-wide server.
   postgresql-15 mariadb-server-core mariadb-client-core
 )

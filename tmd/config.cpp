@@ -9,6 +9,7 @@
 
 #include "adapters/mysql/url.hpp"
 #include "adapters/postgres/url.hpp"
+#include "settings/resources.hpp"
 #include "tmd/config_etcd.hpp"
 
 namespace tmd::daemon {
@@ -16,6 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
+using settings::Section;
 
 constexpr std::array kDaemonKeys{
     "socket"sv,  "socket_mode"sv, "data_dir"sv,   "scan_interval_ms"sv, "retention_seconds"sv,
@@ -28,6 +30,7 @@ constexpr std::array kMetricsKeys{"listen"sv};
 constexpr std::array kLimitKeys{"connections"sv, "transactions"sv, "peer_timeout_ms"sv};
 constexpr std::array kResourceKeys{"url"sv, "password_file"sv, "witness"sv, "schema"sv,
                                    "prepare"sv};
+constexpr std::array kOwnSwitchKeys{"timeout_ms"sv, "identity_check"sv};
 constexpr std::array kLogLevels{"debug"sv, "info"sv, "warning"sv, "error"sv};
 constexpr std::array kLogFormats{"text"sv, "json"sv};
 
@@ -36,24 +39,34 @@ constexpr std::size_t kMaxPostgresName = 63;  // the server would cut a longer o
 constexpr std::int64_t kMaxScanIntervalMs = 5000;
 constexpr std::int64_t kMaxRetentionSeconds = 10LL * 365 * 24 * 3600;
 constexpr std::int64_t kMaxDrainSeconds = 3600;
+constexpr std::int64_t kMaxSwitchTimeoutMs = 600'000;
 constexpr std::int64_t kMaxLimit = 100'000'000;
 
-xa::ResourceConfig read_resource(const std::string& name, const Section& section) {
-  section.allow_only(kResourceKeys);
-  const std::optional<std::string> url = section.text("url");
-  if (!url) section.refuse("url", "is missing");
+xa::ResourceConfig read_switch_resource(const std::string& name, const Section& section) {
+  xa::SwitchConfig config = settings::read_switch(section, kOwnSwitchKeys);
+  if (const auto milliseconds = section.count("timeout_ms", kMaxSwitchTimeoutMs)) {
+    config.timeout = xa::Duration(*milliseconds);
+  }
+  config.identity_check = section.flag("identity_check").value_or(config.identity_check);
+  return {.info = {name, Dialect::XOpen}, .xa_switch = std::move(config)};
+}
 
-  xa::ResourceConfig resource{.info = {.name = name}, .url = *url};
+xa::ResourceConfig read_resource(const std::string& name, const Section& section) {
+  if (settings::is_switch(section)) return read_switch_resource(name, section);
+  section.allow_only(kResourceKeys);
+  xa::ResourceConfig resource = settings::read_login(section);
+  const std::string& url = resource.url;
   xa::ResourceInfo& info = resource.info;
-  if (postgres::is_url(*url)) {
-    section.blaming("url", [&] { postgres::check_url(*url); });
+  info.name = name;
+  if (postgres::is_url(url)) {
+    section.blaming("url", [&] { postgres::check_url(url); });
     info.dialect = Dialect::PostgreSQL;
     info.schema = section.text("schema").value_or("public");
     if (info.schema.size() > kMaxPostgresName) {
       section.refuse("schema", fmt::format("must not be longer than {} bytes", kMaxPostgresName));
     }
-  } else if (mysql::is_url(*url)) {
-    const mysql::Endpoint endpoint = section.blaming("url", [&] { return mysql::parse_url(*url); });
+  } else if (mysql::is_url(url)) {
+    const mysql::Endpoint endpoint = section.blaming("url", [&] { return mysql::parse_url(url); });
     info.dialect = Dialect::MySQL;
     info.schema = section.text("schema").value_or(endpoint.database);
   } else {
@@ -71,25 +84,13 @@ xa::ResourceConfig read_resource(const std::string& name, const Section& section
     section.refuse("prepare", "is false, which needs a witness",
                    "Only the witness tells whether a last resource has committed.");
   }
-  if (const std::optional<fs::path> file = section.path("password_file")) {
-    resource.password = section.blaming("password_file", [&] { return read_password(*file); });
-  }
   return resource;
 }
 
 std::vector<xa::ResourceConfig> read_resources(const Section& top) {
-  const std::optional<Section> all = top.section("resources");
-  if (!all || all->keys().empty()) {
-    top.refuse("resources", "there are none", "Add a table [resources.NAME] with a url.");
-  }
   std::vector<xa::ResourceConfig> resources;
-  for (const std::string& name : all->keys()) {
-    if (!xa::is_resource_name(name)) {
-      all->refuse(name, "invalid resource name",
-                  fmt::format("A name has 1 to {} ASCII letters, digits, underscores and hyphens.",
-                              xa::kMaxResourceName));
-    }
-    resources.push_back(read_resource(name, *all->section(name)));
+  for (const auto& [name, section] : settings::resource_sections(top)) {
+    resources.push_back(read_resource(name, section));
   }
   return resources;
 }

@@ -19,7 +19,7 @@ constexpr std::int64_t kMaxHistorySeconds = 7LL * 24 * 3600;
 // In the order of etcd::Compaction.
 constexpr auto kCompactions = std::to_array<std::string_view>({"auto", "always", "never"});
 
-std::optional<std::string> short_text(const Section& top, std::string_view key) {
+std::optional<std::string> short_text(const settings::Section& top, std::string_view key) {
   std::optional<std::string> text = top.text(key);
   if (text && text->size() > kMaxEtcdName) {
     top.refuse(key, fmt::format("must not be longer than {} bytes", kMaxEtcdName));
@@ -27,13 +27,13 @@ std::optional<std::string> short_text(const Section& top, std::string_view key) 
   return text;
 }
 
-void require_both(const Section& top, std::string_view one, std::string_view other) {
+void require_both(const settings::Section& top, std::string_view one, std::string_view other) {
   if (top.text(one).has_value() == top.text(other).has_value()) return;
   if (top.text(other)) std::swap(one, other);
   top.refuse(one, fmt::format("needs {}", other));
 }
 
-std::string endpoint_of(const Section& top, std::string url) {
+std::string endpoint_of(const settings::Section& top, std::string url) {
   if (url.find('@') != std::string::npos) {
     top.refuse("etcd", "a URL must not hold a user or a password",
                "Set etcd_user and etcd_password_file.");
@@ -47,7 +47,7 @@ std::string endpoint_of(const Section& top, std::string url) {
   top.refuse("etcd", "each URL must be https://HOST:PORT or http://HOST:PORT");
 }
 
-void read_etcd_tls(const Section& top, etcd::Options& options) {
+void read_etcd_tls(const settings::Section& top, etcd::Options& options) {
   const auto secure = [](const std::string& url) { return url.starts_with(etcd::kSecureScheme); };
   const bool all_secure = std::ranges::all_of(options.endpoints, secure);
   if (!all_secure && std::ranges::any_of(options.endpoints, secure)) {
@@ -70,7 +70,7 @@ void read_etcd_tls(const Section& top, etcd::Options& options) {
 
 }  // namespace
 
-std::optional<etcd::Options> read_etcd(const Section& top) {
+std::optional<etcd::Options> read_etcd(const settings::Section& top) {
   const std::optional<std::set<std::string>> urls = top.names("etcd");
   if (!urls) {
     for (const std::string& key : top.keys()) {
@@ -89,7 +89,8 @@ std::optional<etcd::Options> read_etcd(const Section& top) {
   require_both(top, "etcd_user", "etcd_password_file");
   options.user = top.text("etcd_user").value_or("");
   if (const auto file = top.path("etcd_password_file")) {
-    options.password = top.blaming("etcd_password_file", [&] { return read_password(*file); });
+    options.password =
+        top.blaming("etcd_password_file", [&] { return settings::read_password(*file); });
   }
   if (const auto seconds = top.count("etcd_lease_seconds", kMaxLeaseSeconds)) {
     options.lease = std::chrono::seconds(*seconds);
@@ -104,7 +105,7 @@ std::optional<etcd::Options> read_etcd(const Section& top) {
   return options;
 }
 
-std::string read_member_name(const Section& top) {
+std::string read_member_name(const settings::Section& top) {
   std::array<char, HOST_NAME_MAX + 1> host{};
   ::gethostname(host.data(), host.size() - 1);
   return short_text(top, "name").value_or(host.data());

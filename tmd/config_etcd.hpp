@@ -4,7 +4,7 @@
 #include <array>
 
 #include "journal/etcd/options.hpp"
-#include "tmd/config_section.hpp"
+#include "settings/section.hpp"
 
 namespace tmd::daemon {
 
@@ -14,7 +14,7 @@ inline constexpr auto kEtcdKeys = std::to_array<std::string_view>(
      "name"});
 
 // These throw xa::Problem.
-std::optional<etcd::Options> read_etcd(const Section& top);
-std::string read_member_name(const Section& top);
+std::optional<etcd::Options> read_etcd(const settings::Section& top);
+std::string read_member_name(const settings::Section& top);
 
 }  // namespace tmd::daemon

@@ -4,6 +4,7 @@
 
 #include "adapters/mysql/resource.hpp"
 #include "adapters/postgres/resource.hpp"
+#include "adapters/xopen/daemon/resource.hpp"
 #include "journal/etcd/log.hpp"
 #include "journal/sqlite_log.hpp"
 #include "tmd/logging.hpp"
@@ -39,13 +40,16 @@ recovery::Settings settings_of(const Config& config) {
 
 bool same_engine(const Config& one, const Config& other) {
   const auto same = [](const xa::ResourceConfig& left, const xa::ResourceConfig& right) {
-    return left.info == right.info && left.url == right.url;
+    return left.info == right.info && left.url == right.url && left.xa_switch == right.xa_switch;
   };
   return one.scan_interval == other.scan_interval && one.retention == other.retention &&
          one.overlap == other.overlap && std::ranges::equal(one.resources, other.resources, same);
 }
 
 std::unique_ptr<xa::Resource> make_resource(const xa::ResourceConfig& config) {
+  if (config.info.dialect == Dialect::XOpen) {
+    return std::make_unique<xopen::SwitchResource>(config.xa_switch);
+  }
   return config.info.dialect == Dialect::PostgreSQL ? postgres::make_resource(config)
                                                     : mysql::make_resource(config);
 }

@@ -6,6 +6,7 @@
 
 #include "adapters/mysql/inspector.hpp"
 #include "adapters/postgres/inspector.hpp"
+#include "adapters/xopen/daemon/inspector.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::daemon {
@@ -54,6 +55,7 @@ Answer look(const xa::ResourceConfig& config, Read read) {
 }  // namespace
 
 std::unique_ptr<xa::Inspector> make_inspector(const xa::ResourceConfig& config) {
+  if (config.info.dialect == Dialect::XOpen) return xopen::make_inspector(config);
   static std::mutex mutex;  // Connector/C++ makes its driver at first use, unguarded
   const std::scoped_lock lock(mutex);
   return config.info.dialect == Dialect::PostgreSQL ? postgres::make_inspector(config)

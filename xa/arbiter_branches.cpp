@@ -26,6 +26,9 @@ bool Arbiter::found(Branch branch, Time now) {
   if (phase_ == Phase::Ending || !known) abort_as_two_phase(now);
   if (!known) {
     add_late(std::move(branch), now);
+  } else if (known->state == BranchState::Damaged && !known->witnessed) {
+    // It is finished, but the damage stands: if it were gone by then, nothing would show it again.
+    order(*known, now);
   } else if (known->settled()) {
     // Damage that was only a branch out of sight, as after a failover and a failback, heals.
     known->state =

@@ -114,7 +114,8 @@ Committer::Step Committer::answered(const std::optional<Response>& answer, Time 
 Committer::Step Committer::granted(Time now) {
   assert(phase_ == Phase::Asking);
   if (holds_last_resource()) return commit_alone(now);
-  commit_on_record_ = path_ == Path::Classic;
+  // A joiner whose prepares have ended all its branches has no commit to see confirmed.
+  commit_on_record_ = path_ == Path::Classic || (is_joiner() && unfinished().empty());
   return finish(Outcome::Committed, now);
 }
 

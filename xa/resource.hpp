@@ -42,11 +42,24 @@ struct ResourceInfo {
   friend bool operator==(const ResourceInfo&, const ResourceInfo&) = default;
 };
 
+// How to reach an X/Open resource manager.
+struct SwitchConfig {
+  std::string library;
+  std::string symbol;
+  std::string open;  // as secret as a password
+  std::string close;
+  Duration timeout{10'000};  // of each call
+  bool identity_check = true;
+
+  friend bool operator==(const SwitchConfig&, const SwitchConfig&) = default;
+};
+
 // What the daemon needs to reach it.
 struct ResourceConfig {
   ResourceInfo info;
   std::string url;
   std::optional<std::string> password;  // overrides the URL's
+  SwitchConfig xa_switch;               // in place of those two
 };
 
 // Each is a sentence for people, or empty if all is well.
@@ -72,6 +85,24 @@ enum class Teardown { Complete, Underway, Unknown };
 enum class Witness { Present, Absent, Locked };
 
 using Branches = std::span<const BranchId>;
+
+struct Ending {
+  std::optional<Finding> finding;  // none if it has not ended
+  std::string reply;               // for people
+  bool heuristic = false;          // the resource decided by itself, and remembers until told
+};
+
+// A resource that says itself how a branch has ended, as X/Open's do.
+class SelfReporting {
+ public:
+  virtual ~SelfReporting() = default;
+
+  // `listed`: whether prepared() had it just before.
+  virtual Ending end(const BranchId& branch, Resolution resolution, bool listed) = 0;
+
+  // Its heuristic ending is in the log, so the resource need no longer keep it. Never fails.
+  virtual void forget(const BranchId& branch) = 0;
+};
 
 // Blocking with a bounded wait, and used by one thread at a time.
 class Resource {
@@ -114,6 +145,9 @@ class Resource {
 
   // The same for any branch that prepared() lists under this name, whoever made it.
   virtual std::string finish_by_name(const std::string& name, Resolution resolution) = 0;
+
+  // If there is one, branches are settled through it.
+  virtual SelfReporting* self_reporting() { return nullptr; }
 
   // The rest needs tmd's tables.
 

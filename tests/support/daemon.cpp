@@ -29,9 +29,9 @@ Command Daemon::prepare_launch() {
          << "data_dir = " << std::quoted(data_dir().string()) << "\n"
          << options.settings << "\n";
   for (const DaemonResource& resource : options.resources) {
-    config << "[resources." << resource.name << "]\n"
-           << "url = " << std::quoted(resource.url) << "\n"
-           << resource.settings << "\n";
+    config << "[resources." << resource.name << "]\n";
+    if (!resource.url.empty()) config << "url = " << std::quoted(resource.url) << "\n";
+    config << resource.settings << "\n";
   }
   write_file(config_file(), config.str());
   return {.arguments = {built_program("tmd"), "--config", config_file()},

@@ -11,7 +11,7 @@ namespace tmd::test {
 
 struct DaemonResource {
   std::string name;
-  std::string url;
+  std::string url;       // empty for a switch
   std::string settings;  // further lines of TOML, such as "witness = false"
 };
 

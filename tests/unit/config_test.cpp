@@ -113,6 +113,25 @@ TEST_F(ConfigFile, TakesOneLineAsThePassword) {
   }
 }
 
+TEST_F(ConfigFile, ReadsASwitch) {
+  const std::string queue = "[resources.q]\nsymbol = 's'\nlibrary = ";
+  write_file(folder_ / "open", "user/~secret\r\n");
+  const xa::ResourceConfig near = load(queue + "'lib/q.so'\nopen_file = 'open'").resources.at(0);
+  EXPECT_EQ(near.info, (xa::ResourceInfo{"q", Dialect::XOpen}));
+  EXPECT_EQ(near.xa_switch, (xa::SwitchConfig{folder_ / "lib/q.so", "s", "user/~secret"}));
+  EXPECT_EQ(load(queue + "'q.so'").resources.at(0).xa_switch.library, "q.so");
+
+  for (const auto& [more, expected] : std::initializer_list<std::pair<std::string, const char*>>{
+           {"witness = true", ":4: resources.q.witness: unknown key"},
+           {"timeout_ms = 0", ":4: resources.q.timeout_ms: must be"},
+           {"open = '~'\nopen_file = 'open'", ":5: resources.q.open_file: cannot be set together"},
+           {"open = '" + std::string(256, '~') + "'", ":4: resources.q.open: an open or close"}}) {
+    const std::string text = complaint(std::string(queue).append("'q.so'\n").append(more));
+    EXPECT_THAT(text, HasSubstr(expected));
+    EXPECT_THAT(text, Not(HasSubstr("~")));
+  }
+}
+
 TEST_F(ConfigFile, ComplaintsNameLineAndKey) {
   const std::string resource = "[resources.a]\n";
   for (const auto& [text, expected] : std::initializer_list<std::pair<std::string, const char*>>{

@@ -5,6 +5,7 @@
 #include "adapters/mysql/sql.hpp"
 #include "adapters/mysql/xid.hpp"
 #include "adapters/postgres/sql.hpp"
+#include "adapters/xopen/xid.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::xa {
@@ -25,6 +26,23 @@ TEST(Ids, KeepTheSpellingThatDatabasesHaveStored) {
   const BranchId branch{{35, Time{Duration{36}}, 7, 12, 4182}, 1, "orders"};
   EXPECT_EQ(branch.str(), "tmd1-000000000000z-000000010-7-c-386.1.orders");
   EXPECT_EQ(stable_hash("a"), 0xaf63dc4c8601ec8c);  // the published value for FNV-1a
+}
+
+RC_GTEST_PROP(SwitchXids, OursAreKnownEvenWithoutTheirLengths, ()) {
+  const BranchId branch{any_id(), any<std::uint8_t>(), "queue"};
+  XID xid = xopen::xid_of(branch);
+  RC_ASSERT(xopen::read_xid(xid).id == branch);
+  ++xid.formatID;
+  RC_ASSERT(!xopen::read_xid(xid).id);
+  xid.formatID = xid.gtrid_length = xid.bqual_length = 0;
+  RC_ASSERT(xopen::read_xid(xid).id == branch);
+}
+
+RC_GTEST_PROP(SwitchXids, AnyOtherHasAPlainName, (const std::string& data)) {
+  XID xid{any<long>(), *rc::gen::inRange(-2, 70), *rc::gen::inRange(-2, 70), {}};
+  data.copy(xid.data, XIDDATASIZE);
+  const PreparedBranch read = xopen::read_xid(xid);
+  RC_ASSERT(!read.id && read.name.find_first_not_of("-0123456789abcdef:") == std::string::npos);
 }
 
 TEST(Ids, TheLongestFitsEveryServer) {

@@ -25,6 +25,9 @@ class Deb : public BankTest {
     for (const char* library : {"libpq5", "libmariadb3", "libmysqlcppconn", "libsqlite3-0"}) {
       EXPECT_THAT(control, testing::ContainsRegex(std::string("\nDepends: [^\n]*") + library));
     }
+    for (const char* file : {"bin/tmd-switch", "lib/libtmd.so.1", "lib/pkgconfig/tmd.pc"}) {
+      EXPECT_TRUE(fs::exists(root_ / "usr" / file)) << file;
+    }
     EXPECT_THAT(read_file(root_ / "usr/lib/systemd/system/tmd.service"),
                 HasSubstr("ExecStart=\"/usr/bin/tmd\" "));
   }

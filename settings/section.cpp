@@ -1,4 +1,4 @@
-#include "tmd/config_section.hpp"
+#include "settings/section.hpp"
 
 #include <fmt/format.h>
 #include <toml++/toml.h>
@@ -8,7 +8,7 @@
 #include <fstream>
 #include <system_error>
 
-namespace tmd::daemon {
+namespace tmd::settings {
 namespace {
 
 namespace fs = std::filesystem;
@@ -161,4 +161,4 @@ std::optional<std::int64_t> Section::count(std::string_view key, std::int64_t mo
   return found;
 }
 
-}  // namespace tmd::daemon
+}  // namespace tmd::settings

@@ -1,4 +1,4 @@
-// tmd/config_section.hpp: one table of the config file, and its values by type.
+// settings/section.hpp: one table of a config file, and its values by type.
 //
 // Invariant: an error names the place and the key, and never the value, which may be a password.
 #pragma once
@@ -15,7 +15,7 @@
 
 #include "xa/problem.hpp"
 
-namespace tmd::daemon {
+namespace tmd::settings {
 
 // Everything here throws xa::Problem. A key that is missing gives nothing.
 
@@ -65,4 +65,4 @@ class Section {
   std::shared_ptr<const Table> table_;
 };
 
-}  // namespace tmd::daemon
+}  // namespace tmd::settings
