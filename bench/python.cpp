@@ -1,23 +1,18 @@
 // bench/python.cpp: transfers through the Python package. python/contender.py makes them.
-//
-// With Debian's Python and drivers, or with those under TMD_TEST_PYTHON_PREFIX.
-#include <cstdlib>
-
 #include "bench/interfaces.hpp"
+#include "tests/python/interpreter.hpp"
 
 namespace tmd::bench {
 
 std::vector<Contender> python(Arena& arena) {
-  const char* prefix = std::getenv("TMD_TEST_PYTHON_PREFIX");
-  const std::string interpreter = std::string(prefix ? prefix : "/usr") + "/bin/python3";
   std::vector<Contender> field;
   for (const std::string name :
        {"psycopg + PyMySQL", "psycopg2 + mysqlclient", "SQLAlchemy", "Django"}) {
-    field.push_back({"Python, " + name, [&arena, interpreter, name] {
-                       return outsider(
-                           arena, {{interpreter, test::source_dir() / "bench/python/contender.py",
-                                    name, arena.daemon().socket()},
-                                   {{"PYTHONPATH", test::build_dir() / "python"}}});
+    field.push_back({"Python, " + name, [&arena, name] {
+                       return outsider(arena, {{test::python_interpreter(),
+                                                test::source_dir() / "bench/python/contender.py",
+                                                name, arena.daemon().socket()},
+                                               {{"PYTHONPATH", test::build_dir() / "python"}}});
                      }});
   }
   return field;

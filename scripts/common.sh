@@ -89,9 +89,9 @@ fetch_python() {
   [[ ! -x $prefix/bin/ruff ]] || return 0
   command -v micromamba >/dev/null ||
     fail "micromamba is not installed" "It fetches ruff and mypy from conda-forge."
-  micromamba create --yes --quiet --channel conda-forge --prefix "$prefix" python=3.13 ruff=0.16 \
-    mypy=1.20 pip setuptools pytest gunicorn psycopg psycopg-c psycopg2 pymysql mysqlclient \
-    sqlalchemy django
+  micromamba create --yes --quiet --channel conda-forge --prefix "$prefix" python=3.12 ruff=0.16 \
+    mypy=1.20 pip setuptools pytest gunicorn 'psycopg>=3.3' psycopg2 pymysql mysqlclient \
+    'sqlalchemy>=2.1' 'django>=6'
 }
 
 # One translation unit for each target, because most of the time goes into headers. So a name in an

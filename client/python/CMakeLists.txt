@@ -21,6 +21,7 @@ set_target_properties(tmd_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tmd tmd/*)
+list(REMOVE_ITEM entries __pycache__)
 foreach(entry IN LISTS entries)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tmd/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()

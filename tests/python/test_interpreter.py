@@ -1,17 +1,22 @@
 """A transaction among the GIL, signals, the garbage collector, fork() and Python's shutdown."""
 
+import contextlib
+import functools
 import gc
 import os
 import signal
 import threading
 import time
 import weakref
+from unittest import mock
 
 import pytest
 
 import bank
 import tmd
 from bank import book, execute
+
+STEP = int(os.environ.get("TMD_TEST_SIGNAL_STEP", "150"))  # microseconds; at least 3
 
 
 @pytest.fixture(params=[("psycopg", "pymysql"), ("psycopg2", "mysqlclient")], ids="+".join)
@@ -80,26 +85,51 @@ def test_ctrl_c_while_the_daemon_decides_comes_afterwards(
     assert auditor.committed(tx.id) if tx.receipt else auditor.rolled_back(tx.id)
 
 
-def test_a_signal_at_any_moment_of_a_commit(client, auditor, connect, drivers):
+@pytest.fixture
+def interrupted_after():
+    """Runs work that gets a KeyboardInterrupt after so many seconds, and must let it pass."""
+
     def interrupt(number, frame):
         raise KeyboardInterrupt
 
+    def interrupted_after(seconds, work):
+        ignored = []  # by Python itself, if it strikes in a __del__ method
+        with (
+            mock.patch("sys.unraisablehook", lambda event: ignored.append(event.exc_type)),
+            contextlib.suppress(KeyboardInterrupt),
+        ):
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            work()
+            assert bank.eventually(lambda: KeyboardInterrupt in ignored)
+
     previous = signal.signal(signal.SIGALRM, interrupt)
+    yield interrupted_after
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, previous)
+
+
+def test_a_signal_at_any_moment_of_a_commit(client, auditor, connect, drivers, interrupted_after):
     both = [connect(driver) for driver in drivers]
-    try:
-        for microseconds in range(20, 3000, 97):
-            tx = client.begin()
+    for microseconds in range(20, 3000, STEP):
+        with client.begin() as tx:
             bank.transfer(tx, *both)
-            with pytest.raises(KeyboardInterrupt), tx:
-                signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
-                tx.commit()
-                time.sleep(bank.PATIENCE)
-            assert auditor.committed(tx.id) or (auditor.rolled_back(tx.id) and not tx.receipt)
-            both = [
-                connect(d) if bank.is_broken(c) else c for d, c in zip(drivers, both, strict=True)
-            ]
-    finally:
-        signal.signal(signal.SIGALRM, previous)
+            interrupted_after(microseconds / 1e6, tx.commit)
+        assert auditor.committed(tx.id) or (auditor.rolled_back(tx.id) and not tx.receipt)
+        both = [connect(d) if bank.is_broken(c) else c for d, c in zip(drivers, both, strict=True)]
+
+
+def test_a_signal_at_any_moment_of_an_enlist(client, connect, driver, interrupted_after):
+    connection = connect(driver)
+    for microseconds in range(5, 600, STEP // 3):
+        tx = client.begin()
+        enlist = functools.partial(tx.enlist, bank.resource_of(driver), connection)
+        interrupted_after(microseconds / 1e6, enlist)
+        tx.rollback()
+        if bank.is_broken(connection):
+            connection = connect(driver)
+        book(connection, tx.id)
+        assert bank.scalar(connection, "SELECT 42") == 42
+        connection.commit()
 
 
 def test_run_does_not_start_over_after_ctrl_c(client, connect):

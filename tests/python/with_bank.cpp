@@ -1,23 +1,8 @@
-// tests/python/with_bank.cpp: runs Python, with this program's arguments, beside a bank and a
-// daemon.
-//
-// That is Debian's Python with Debian's drivers. With TMD_TEST_SERVERS=other it is the one under
-// TMD_TEST_PYTHON_PREFIX, if that is set.
-#include <cstdlib>
+// tests/python/with_bank.cpp: runs Python with these arguments, beside a bank and a daemon.
 #include <iostream>
 
+#include "tests/python/interpreter.hpp"
 #include "tests/support/bank.hpp"
-
-namespace {
-
-std::string interpreter() {
-  const char* servers = std::getenv("TMD_TEST_SERVERS");
-  const char* prefix = std::getenv("TMD_TEST_PYTHON_PREFIX");
-  const bool other = servers && servers == std::string("other") && prefix && *prefix;
-  return std::string(other ? prefix : "/usr") + "/bin/python3";
-}
-
-}  // namespace
 
 int main(int argc, char** argv) {
   using namespace tmd::test;
@@ -35,7 +20,7 @@ int main(int argc, char** argv) {
                                  {"TMD_PID", std::to_string(daemon.process().id())},
                                  {"TMD_BUILD_DIR", build_dir()},
                                  {"PYTHONPATH", build_dir() / "python"}}};
-  python.arguments.front() = interpreter();
+  python.arguments.front() = python_interpreter();
   const Finished finished = run(python, 20 * kPatience);
   std::cout << finished.out << finished.err;
   if (finished.status != 0) std::cout << "--- tmd's log\n" << daemon.log();

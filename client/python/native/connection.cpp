@@ -30,7 +30,7 @@ Connection::State state_from(const Ref& state) {
   return name == "unknown" ? Connection::State::Unknown : Connection::State::Broken;
 }
 
-// All that the two kinds of connection have in common.
+// Kind is Connection or PipelinedConnection.
 template <class Kind>
 class Adapted : public Kind {
  public:
@@ -59,6 +59,12 @@ class Adapted : public Kind {
     std::optional<DatabaseError> error;
     attempt([&] { error = error_from(call("last_error")); });
     return error;
+  }
+
+  Result run(const std::string& sql) override {
+    Result result;
+    exchange([&] { result = result_from(call("run", to_python(sql))); });
+    return result;
   }
 
   void close() noexcept override { insist("close"); }
@@ -109,17 +115,6 @@ class Adapted : public Kind {
   Dialect dialect_;
 };
 
-class Blocking final : public Adapted<Connection> {
- public:
-  using Adapted::Adapted;
-
-  Result run(const std::string& sql) override {
-    Result result;
-    exchange([&] { result = result_from(call("run", to_python(sql))); });
-    return result;
-  }
-};
-
 class Pipelined final : public Adapted<PipelinedConnection> {
  public:
   using Adapted::Adapted;
@@ -151,7 +146,7 @@ class Pipelined final : public Adapted<PipelinedConnection> {
 
 std::unique_ptr<Connection> adapt(Ref connection, bool pipelined, std::shared_ptr<Ties> ties) {
   if (pipelined) return std::make_unique<Pipelined>(std::move(connection), std::move(ties));
-  return std::make_unique<Blocking>(std::move(connection), std::move(ties));
+  return std::make_unique<Adapted<Connection>>(std::move(connection), std::move(ties));
 }
 
 }  // namespace tmd::python

@@ -83,6 +83,10 @@ class PipelinedConnection(Connection):
         After `timeout` seconds it closes the connection, and ends the list with an error.
         """
 
+    def set_aside(self) -> None:
+        """The application runs again before receive(), and must not get those replies."""
+        return
+
     def run(self, sql: str) -> Result:
         self.send([sql])
         return self.receive(None)[-1]

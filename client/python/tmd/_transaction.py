@@ -4,6 +4,7 @@ import enum
 from typing import NamedTuple
 
 from tmd import _native
+from tmd._connection import PipelinedConnection
 from tmd._options import Plan
 from tmd._work import Work
 
@@ -70,5 +71,8 @@ class Transaction(Work):
     def _keep(self, committed: "_native.Committed", early: bool) -> Receipt:
         self._receipt = Receipt(*committed)
         self._finishing = early
+        for connection in self._connections:
+            if early and isinstance(connection, PipelinedConnection):
+                connection.set_aside()
         self._connections.clear()
         return self._receipt

@@ -10,10 +10,10 @@ import os
 import select
 import socket
 import time
-from typing import Any, NoReturn
+from typing import Any
 
 from tmd._connection import Connection, Result, State
-from tmd._errors import DatabaseError, Misuse, UsageError
+from tmd._errors import DatabaseError
 
 TOO_SLOW = "the server did not answer in time"
 
@@ -47,7 +47,7 @@ class Loan(Connection):
         if not self._holds:
             return
         try:
-            self._drop_overrides(*self._overridden)
+            self._drop_overrides()
             self._restore()
         except BaseException:
             self.close()
@@ -59,7 +59,7 @@ class Loan(Connection):
         if not self._holds:
             return
         self._shut_down()
-        self._drop_overrides(*self._overridden)
+        self._drop_overrides()
         self._let_go()
 
     def _hold(self) -> None:
@@ -83,21 +83,18 @@ class Loan(Connection):
         self._holds = False
 
     def _override(self, replacement: object, *methods: str) -> None:
-        """Replaces methods of this one connection, at most until release()."""
+        """Replaces methods of this one connection, until release()."""
         attributes = vars(self._connection)
         for method in methods:
             self._overridden.setdefault(method, attributes.get(method))
             attributes[method] = replacement
 
-    def _drop_overrides(self, *methods: str) -> None:
-        for method in methods:
-            if method not in self._overridden:
-                continue
-            if self._overridden[method] is None:
+    def _drop_overrides(self) -> None:
+        for method, own in self._overridden.items():
+            if own is None:
                 vars(self._connection).pop(method, None)
             else:
-                vars(self._connection)[method] = self._overridden[method]
-            del self._overridden[method]
+                vars(self._connection)[method] = own
 
     def _await(self, events: int, deadline: float | None) -> bool:
         """False at the deadline. A socket that has failed counts as ready."""
@@ -117,13 +114,3 @@ def deadline_after(timeout: float | None) -> float | None:
 def time_left(deadline: float) -> float:
     """Never zero, which a socket would take for "do not block"."""
     return max(deadline - time.monotonic(), 0.001)
-
-
-def refuse_while_busy(*arguments: object, **keywords: object) -> NoReturn:
-    """For a driver that would hand the application one of tmd's replies as its own."""
-    raise UsageError(
-        "cannot use the connection",
-        "tmd is still finishing a commit on it",
-        "Call finish() on the transaction first.",
-        misuse=Misuse.OPEN_TRANSACTION,
-    )

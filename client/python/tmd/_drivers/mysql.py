@@ -4,11 +4,11 @@ Neither can tell whether it is in a transaction. The server refuses to start a b
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 from tmd._connection import Dialect, Result, State
 from tmd._drivers.loan import Loan
-from tmd._errors import DatabaseError
+from tmd._errors import DatabaseError, Misuse, UsageError
 
 
 class MysqlLoan(Loan):
@@ -18,6 +18,11 @@ class MysqlLoan(Loan):
 
     def _state(self) -> State:
         return State.UNKNOWN if self._connection.open else State.BROKEN
+
+    def _refuse_until_release(self, *methods: str) -> None:
+        """Either driver would hand the application one of tmd's replies as its own."""
+        if self._holds:
+            self._override(_refuse, *methods)
 
     def close(self) -> None:
         if self._connection.open:
@@ -29,6 +34,15 @@ class MysqlLoan(Loan):
 
     def last_error(self) -> DatabaseError | None:
         return self._noticed
+
+
+def _refuse(*arguments: object, **keywords: object) -> NoReturn:
+    raise UsageError(
+        "cannot use the connection",
+        "tmd is still finishing a commit on it",
+        "Call finish() on the transaction first.",
+        misuse=Misuse.OPEN_TRANSACTION,
+    )
 
 
 def error_of(exception: BaseException) -> DatabaseError:

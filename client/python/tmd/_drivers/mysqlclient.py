@@ -13,14 +13,14 @@ import MySQLdb
 from MySQLdb.constants import CLIENT, CR
 
 from tmd._connection import PipelinedConnection, Result
-from tmd._drivers.loan import TOO_SLOW, deadline_after, refuse_while_busy
+from tmd._drivers.loan import TOO_SLOW, deadline_after
 from tmd._drivers.mysql import MysqlLoan, error_of, result_of
 from tmd._drivers.watchdog import watchdog
 from tmd._errors import DatabaseError
 
 _ON_MARIADB_LIBRARY = hasattr(ctypes.CDLL(MySQLdb._mysql.__file__), "mariadb_get_infov")
 
-_COMMANDS = ("query", "commit", "rollback", "autocommit", "select_db", "set_character_set")
+_COMMANDS = ("query", "ping", "commit", "rollback", "autocommit", "select_db", "set_character_set")
 
 
 class MysqlclientLoan(MysqlLoan):
@@ -65,14 +65,13 @@ class PipelinedMysqlclientLoan(MysqlclientLoan, PipelinedConnection):
                 self._connection.send_query("; ".join(query).encode())
         except MySQLdb.Error as error:
             self._unsent = self._give_up(error_of(error).message)
-        else:
-            self._override(refuse_while_busy, "ping", *_COMMANDS)
+
+    def set_aside(self) -> None:
+        self._refuse_until_release(*_COMMANDS)
 
     def receive(self, timeout: float | None) -> Sequence[Result]:
         if self._unsent:
             return [self._unsent]
-        self._drop_overrides(*_COMMANDS)
-        self._override(self._ping, "ping")
         deadline = deadline_after(timeout)
         if not self._await(select.POLLIN, deadline):
             return [self._give_up(TOO_SLOW)]

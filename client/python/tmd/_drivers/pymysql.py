@@ -7,7 +7,7 @@ import pymysql
 from pymysql.constants import COMMAND, CR
 
 from tmd._connection import PipelinedConnection, Result
-from tmd._drivers.loan import deadline_after, refuse_while_busy, time_left
+from tmd._drivers.loan import deadline_after, time_left
 from tmd._drivers.mysql import MysqlLoan, error_of, result_of
 
 
@@ -28,12 +28,13 @@ class PymysqlLoan(MysqlLoan, PipelinedConnection):
             self._unsent = self._give_up(error_of(error).message)
         else:
             self._unanswered = len(statements)
-            self._override(refuse_while_busy, "_execute_command")
+
+    def set_aside(self) -> None:
+        self._refuse_until_release("_execute_command")
 
     def receive(self, timeout: float | None) -> Sequence[Result]:
         if self._unsent:
             return [self._unsent]
-        self._drop_overrides("_execute_command")
         connection = self._connection
         deadline = deadline_after(timeout)
         own_timeout = connection._read_timeout
