@@ -91,7 +91,7 @@ fetch_python() {
     fail "micromamba is not installed" "It fetches ruff and mypy from conda-forge."
   micromamba create --yes --quiet --channel conda-forge --prefix "$prefix" python=3.12 ruff=0.16 \
     mypy=1.20 pip setuptools pytest gunicorn 'psycopg>=3.3' psycopg2 pymysql mysqlclient \
-    'sqlalchemy>=2.1' 'django>=6'
+    psycopg-pool 'sqlalchemy>=2.1' 'django>=6'
 }
 
 # One translation unit for each target, because most of the time goes into headers. So a name in an

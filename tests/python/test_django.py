@@ -31,6 +31,8 @@ settings.configure(
     DATABASES={
         "default": database("orders") | {"TMD_RESOURCE": "orders"},
         "stock": database("stock"),
+        "pooled": database("orders")
+        | {"TMD_RESOURCE": "orders", "PORT": bank.URLS["orders"].port, "OPTIONS": {"pool": True}},
     },
     TMD={"socket": bank.SOCKET},
 )
@@ -220,3 +222,53 @@ def test_follows_its_setting(tmp_path):
         tmd.django.atomic(using=BOTH),
     ):
         pass
+
+
+def test_a_block_over_other_databases_cannot_commit_inside_one():
+    with (
+        tmd.django.atomic(["default"]),
+        pytest.raises(tmd.UsageError, match="on default"),
+        tmd.django.atomic(["stock"]),
+    ):
+        pass
+
+
+def test_an_inner_block_cannot_have_options():
+    with (
+        tmd.django.atomic(BOTH),
+        pytest.raises(tmd.UsageError, match="options"),
+        tmd.django.atomic(BOTH, read_only=["stock"]),
+    ):
+        pass
+
+
+def test_nothing_commits_after_an_early_end_and_set_rollback(auditor):
+    with tmd.django.atomic(using=BOTH) as tx:
+        tx.rollback()
+        transfer(tx.id)
+        transaction.set_rollback(True)
+    assert auditor.rolled_back(tx.id)
+
+
+def test_a_refusal_leaves_the_applications_own_work(auditor):
+    transaction.set_autocommit(False, "stock")
+    Entry.objects.using("stock").create(id="own work")
+    with pytest.raises(tmd.UsageError, match="already in"), tmd.django.atomic(using=BOTH):
+        pass
+    transaction.commit("stock")
+    transaction.set_autocommit(True, "stock")
+    assert auditor.ledgers_with("own work") == {"stock"}
+
+
+@pytest.mark.skipif(django.VERSION < (5, 1), reason="it has no pool")
+def test_a_connection_does_not_reach_the_pool_while_tmd_has_it(auditor):
+    pooled = connections["pooled"]
+    with pytest.raises(tmd.RolledBack), tmd.django.atomic(using=["pooled"]):
+        raw = pooled.connection
+        pooled.close()
+        assert raw.closed
+    with tmd.django.atomic(using=["pooled"]) as tx:
+        Entry.objects.using("pooled").create(id=tx.id)
+    pooled.close()
+    pooled.close_pool()
+    assert auditor.ledgers_with(tx.id) == {"orders"}

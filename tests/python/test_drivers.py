@@ -294,6 +294,9 @@ def test_returns_early_and_keeps_the_connection_until_finish(client, auditor, co
         if driver in ("psycopg", "pymysql", "mysqlclient"):
             with pytest.raises((tmd.UsageError, psycopg.OperationalError)):
                 execute(pair.mine, "SELECT 1")
+        elif driver == "psycopg2":  # which has waited as usual
+            book(pair.mine, tx.id + "+")
+            assert not auditor.ledgers_with(tx.id + "+")
     assert tx.receipt.pending == ()
     assert auditor.ledgers_with(tx.id) == {"orders", "stock"}
     assert not bank.is_broken(pair.mine)
@@ -425,3 +428,14 @@ def test_run_starts_over_after_a_deadlock(client, auditor, connect, driver, swal
     assert len(attempts) > 2
     assert len(receipts) == 2
     assert {id for id in attempts if auditor.ledgers_with(id)} == {each.id for each in receipts}
+
+
+def test_gives_up_on_a_server_that_hangs_while_psycopg2_is_put_back(
+    client, auditor, connect, proxies
+):
+    pair = Pair(connect, "psycopg2", proxies["orders"].port)
+    with client.begin(patience=1.5) as tx:
+        pair.transfer(tx)
+        proxies["orders"].before("BEGIN", proxies["orders"].stall)
+    assert pair.mine.closed
+    assert auditor.committed(tx.id)

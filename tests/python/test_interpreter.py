@@ -257,3 +257,21 @@ def test_a_child_does_not_hide_its_parents_death(python, auditor):
         assert bank.eventually(lambda: not auditor.is_locked("orders", 6))
     finally:
         os.kill(child, signal.SIGKILL)
+
+
+def test_a_child_cannot_end_its_parents_branches(python, auditor, drivers):
+    finished = python(f"""
+        import contextlib, os
+        both = [bank.connect(driver) for driver in {drivers}]
+        with tmd.Client(bank.SOCKET).begin() as tx:
+            bank.transfer(tx, *both)
+            if os.fork() == 0:
+                for end in [each.rollback for each in both] + [each.close for each in both]:
+                    with contextlib.suppress(*bank.DRIVER_ERRORS):
+                        end()
+                os._exit(0)
+            assert os.wait()[1] == 0
+        print(tx.id)
+    """)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    assert auditor.committed(finished.stdout.strip())

@@ -37,7 +37,8 @@ def engines(request, proxies):
     engines = {}
     for (name, proxy), driver in zip(proxies.items(), request.param, strict=True):
         url = bank.url_via(name, proxy.port).replace("://", f"+{driver}://")
-        engines[name] = sqlalchemy.create_engine(url, pool_size=1, max_overflow=0, future=True)
+        style = {"future": True} if "pymysql" in request.param else {}  # 1.4 has two
+        engines[name] = sqlalchemy.create_engine(url, pool_size=1, max_overflow=0, **style)
     yield engines
     for engine in engines.values():
         assert engine.pool.checkedout() == 0
@@ -178,7 +179,9 @@ def test_a_connection_lost_after_the_decision_is_no_error(auditor, session, prox
 def test_a_stray_commit_fails_and_is_a_no_vote(auditor, session, engines, resource):
     id = transfer(session)
     session.flush()
-    pytest.raises(exc.DBAPIError, connection_to(session, engines[resource]).commit)
+    pytest.raises(
+        exc.DBAPIError, connection_to(session, engines[resource]).get_transaction().commit
+    )
     pytest.raises(tmd.RolledBack, session.commit)
     assert auditor.rolled_back(id)
 
@@ -220,7 +223,8 @@ def test_options_of_the_engine_and_of_the_session(sessions, engines):
             session.flush()
 
 
-def test_a_dropped_session_gives_back_clean_connections(auditor, sessions):
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_dropped_session_leaves_no_branch_in_the_pool(auditor, sessions):
     session = sessions()
     undone = transfer(session)
     session.flush()
@@ -231,3 +235,42 @@ def test_a_dropped_session_gives_back_clean_connections(auditor, sessions):
         id = transfer(session)
     assert auditor.committed(id)
     assert auditor.rolled_back(undone)
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_connection_that_outlives_its_session_fails(sessions, engines):
+    with connection_to(sessions(), engines["orders"]) as connection:
+        gc.collect()
+        pytest.raises(exc.DBAPIError, connection.execute, text("SELECT 1"))
+
+
+def test_nothing_runs_after_a_failed_enlist(auditor, session, engines, proxies):
+    loose = engines["orders"].execution_options(isolation_level="AUTOCOMMIT")
+    id = session.global_transaction().id
+    orders = connection_to(session, loose)
+    proxies["stock"].before("XA START", lose)
+    pytest.raises(tmd.RolledBack, connection_to, session, engines["stock"])
+    pytest.raises(
+        exc.SQLAlchemyError, orders.execute, text(f"INSERT INTO ledger VALUES ('{id}', 0)")
+    )
+    pytest.raises(tmd.RolledBack, session.commit)
+    assert auditor.rolled_back(id)
+
+
+@pytest.mark.parametrize("resource", ["orders", "stock"])
+def test_closing_a_connection_is_a_no_vote(auditor, session, engines, resource):
+    id = transfer(session)
+    session.flush()
+    with connection_to(session, engines[resource]) as connection:
+        raw = connection.connection.dbapi_connection
+    assert bank.is_broken(raw)
+    pytest.raises(tmd.RolledBack, session.commit)
+    assert auditor.rolled_back(id)
+
+
+def test_the_receipt_is_that_of_the_last_transaction(session):
+    transfer(session)
+    session.commit()
+    transfer(session)
+    session.rollback()
+    assert session.receipt is None

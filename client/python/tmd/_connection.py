@@ -73,6 +73,8 @@ class Connection(abc.ABC):
 class PipelinedConnection(Connection):
     """A driver that can send without waiting. It needs no helper thread, and tmd can give up."""
 
+    can_be_set_aside = True  # or else commit(Until.DURABLE) waits as usual
+
     @abc.abstractmethod
     def send(self, statements: Sequence[str]) -> None: ...
 

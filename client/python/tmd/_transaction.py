@@ -40,7 +40,10 @@ class Transaction(Work):
 
     def commit(self, until: Until = Until.VISIBLE) -> Receipt:
         """Raises RolledBack, OutcomeUnknown or HeuristicMixed."""
-        early = Until(until) is Until.DURABLE
+        early = Until(until) is Until.DURABLE and all(
+            isinstance(each, PipelinedConnection) and each.can_be_set_aside
+            for each in self._connections
+        )
         self._told = True
         return self._call(lambda: self._keep(_native.commit(self._handle, early), early))
 
@@ -74,5 +77,5 @@ class Transaction(Work):
         for connection in self._connections:
             if early and isinstance(connection, PipelinedConnection):
                 connection.set_aside()
-        self._connections.clear()
+        self._ended()
         return self._receipt

@@ -37,6 +37,7 @@ class Work(abc.ABC):
         self._plan = plan
         self._process = os.getpid()
         self._connections: list[Connection] = []  # for as long as the application works on them
+        self._on_end: Callable[[], None] | None = None  # for a framework that must hear of it
         self._told = False  # the application has said how it is to end
 
     @property
@@ -106,11 +107,14 @@ class Work(abc.ABC):
         return f"<tmd.{type(self).__name__} {self._id}>"
 
     def __del__(self) -> None:
+        self._drop()
+
+    def _drop(self) -> None:
         # The collector runs at any time and in any thread. A rollback could hit work that has
         # since begun on the connection, and leave its later statements to commit by themselves.
         if self._connections and self._is_ours():
-            for connection in self._connections:
-                connection.sever()
+            while self._connections:
+                self._connections.pop().sever()
             warnings.warn(f"{self!r} was dropped while open", ResourceWarning, 2, self)
 
     @abc.abstractmethod
@@ -123,7 +127,12 @@ class Work(abc.ABC):
 
     def _failed(self) -> None:
         """It has ended, and not with a commit."""
+        self._ended()
+
+    def _ended(self) -> None:
         self._connections.clear()
+        if self._on_end:
+            self._on_end()
 
     def _is_ours(self, getpid: Callable[[], int] = os.getpid) -> bool:
         """False in a child of fork(). It works even once Python's shutdown has emptied `os`."""

@@ -2,7 +2,7 @@
 
     TMD = {"socket": "/run/tmd/tmd.sock"}      # in the settings
 
-    with tmd.django.atomic(using=["orders", "stock"]):
+    with tmd.django.atomic(using=["default", "stock"]):
         ...
 
 Invariant: from the first branch's start until the last one's end, every database has autocommit
@@ -63,7 +63,9 @@ def atomic(
     if isinstance(read_only, str) or not set(read_only) <= set(using):
         raise UsageError("read_only must be a list of aliases that are in using")
     databases = [connections[alias] for alias in dict.fromkeys(using)]
-    if any(database.in_atomic_block for database in databases):
+    if any(each.in_atomic_block for each in databases) or any(map(_tx_of, connections.all())):
+        if read_only or transaction_options:
+            raise UsageError("cannot set options", "the transaction has already begun")
         block = _inner(databases)
     else:
         block = _outermost(databases, read_only, transaction_options or {})
@@ -71,12 +73,16 @@ def atomic(
         yield tx
 
 
+def _tx_of(database: Any) -> Transaction | None:
+    return getattr(database, "tmd_transaction", None)
+
+
 @contextlib.contextmanager
 def _inner(databases: list[Any]) -> Iterator[Transaction]:
-    enclosing = {getattr(database, "tmd_transaction", None) for database in databases}
+    enclosing = set(map(_tx_of, databases))
     tx = enclosing.pop()
     if tx is None or enclosing:
-        inside = ", ".join(database.alias for database in databases if database.in_atomic_block)
+        inside = ", ".join(each.alias for each in connections.all() if each.in_atomic_block)
         raise UsageError(
             "cannot begin a tmd transaction",
             f"an atomic block is open on {inside}, and it is no tmd block over all these databases",
@@ -101,11 +107,8 @@ def _outermost(
         tx = client().begin(**options)
         stack.callback(tx._abandon)
         for database in databases:
-            stack.enter_context(_held(database, tx))
-        stack.callback(tx._abandon)  # before any database is given back
-        for database in databases:
-            resource = database.settings_dict.get("TMD_RESOURCE", database.alias)
-            tx.enlist(resource, database.connection, read_only=database.alias in read_only or None)
+            stack.enter_context(_enlisted(database, tx, database.alias in read_only))
+            stack.callback(tx._abandon)  # before any database is given back
         yield tx
         # A connection that was closed asks for a rollback too, but must not get a silent one.
         if any(each.needs_rollback and not each.closed_in_transaction for each in databases):
@@ -120,30 +123,53 @@ def _outermost(
 
 
 @contextlib.contextmanager
-def _held(database: Any, tx: Transaction) -> Iterator[None]:
+def _enlisted(database: Any, tx: Transaction, read_only: bool) -> Iterator[None]:
     database.cursor().close()  # connects, after Django's health check
     autocommit = database.get_autocommit()
     if autocommit:
         database.set_autocommit(False)
+    # Unless tmd refuses the connection, and so leaves the application's own work on it alone.
+    leftovers = True
+    try:
+        try:
+            resource = database.settings_dict.get("TMD_RESOURCE", database.alias)
+            tx.enlist(resource, database.connection, read_only=read_only or None)
+        except BaseException as error:
+            leftovers = not isinstance(error, UsageError)
+            tx._abandon()
+            raise
+        with _as_a_block(database, tx):
+            yield
+        leftovers = tx.receipt is None
+    finally:
+        if database.connection is not None:
+            _give_back(database, autocommit, leftovers)
+
+
+@contextlib.contextmanager
+def _as_a_block(database: Any, tx: Transaction) -> Iterator[None]:
+    def close_for_good() -> None:
+        database.connection.close()  # or Django's pool would lend it out while tmd has it
+        type(database)._close(database)
+
     database.tmd_transaction = tx
-    failed = True
+    if getattr(database, "pool", None):
+        database._close = close_for_good
     try:
         with transaction.atomic(database.alias, savepoint=False):
             yield
-        failed = False
     finally:
+        vars(database).pop("_close", None)
         database.tmd_transaction = None
         database.run_on_commit = []
         database.needs_rollback = database.in_atomic_block = False
-        if database.connection is not None:
-            _give_back(database, autocommit, failed)
 
 
-def _give_back(database: Any, autocommit: bool, failed: bool) -> None:
+def _give_back(database: Any, autocommit: bool, leftovers: bool) -> None:
     """The outcome stands, so an error here means only that the connection is lost."""
     try:
-        if failed:
-            database.rollback()  # what the application may have done after its branch had ended
+        if leftovers:
+            database.rollback()  # work after the branch's end, which MySQL would commit next
         database.set_autocommit(autocommit)
     except Exception:
         with contextlib.suppress(Exception):

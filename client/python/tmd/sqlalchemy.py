@@ -11,6 +11,7 @@ Invariant: the session commits and rolls back its connections only after tmd has
 transaction, when they have nothing left to commit.
 """
 
+import functools
 import weakref
 from collections.abc import Collection, Mapping
 from typing import Any, Unpack
@@ -51,13 +52,14 @@ class Session(orm.Session):
         self._tmd_read_only = read_only
         self._tmd_options = transaction_options or {}
         self._tmd_work: _Work | None = None
-        self.receipt: Receipt | None = None  # of the last commit
+        self.receipt: Receipt | None = None  # of the last transaction, if that committed
 
     def global_transaction(self, **options: Unpack[TransactionOptions]) -> Transaction:
         """The transaction behind the session's. If it has to begin one, `options` apply."""
         if self._tmd_work is None:
             outermost = self.get_transaction() or self.begin()
             tx = self._tmd_client.begin(**self._tmd_options | options)
+            self.receipt = None
             self._tmd_work = _Work(tx, outermost)
         elif options:
             raise UsageError("cannot set options", "the transaction has already begun")
@@ -95,6 +97,7 @@ class _Work:
         self.tx = tx
         self._locals: list[tuple[Connection, Any]] = []
         self._committed = False
+        tx._on_end = self._spoil
         outermost._connections[self] = (self, self, True, False)  # in case it gets no connection
 
         # If the session is dropped, its connections must not reach their pool inside a branch.
@@ -108,17 +111,20 @@ class _Work:
         raw = connection.connection.dbapi_connection
         self.tx.enlist(resource, raw, read_only=read_only or None)
         self._locals.append((connection, local))
+        vars(connection)["close"] = functools.partial(_close_for_good, connection)
         entry = (connection, self, True, True)
         outermost._connections[connection] = outermost._connections[connection.engine] = entry
 
     def commit(self) -> None:
         if self._committed:
             return
-        if not all(local.is_active for _, local in self._locals):
+        self.tx._on_end = None
+        intact = all(local.is_active and not each.invalidated for each, local in self._locals)
+        if not intact and self.tx.receipt is None:
             self.rollback()
             raise RolledBack(
                 f"transaction {self.tx.id} was rolled back",
-                "the application had ended the transaction of one of its connections",
+                "it had already ended on one of the session's connections",
                 id=self.tx.id,
             )
         self.tx.commit()
@@ -126,6 +132,7 @@ class _Work:
         self._end_locals("commit")
 
     def rollback(self) -> None:
+        self.tx._on_end = None
         self.tx._abandon()
         self._end_locals("rollback")
 
@@ -135,17 +142,34 @@ class _Work:
     def invalidate(self) -> None:
         self.rollback()
 
+    def _spoil(self) -> None:
+        """The transaction has ended under the session, whose statements must now fail."""
+        for connection, _ in self._locals:
+            if not connection.closed:
+                connection.invalidate()
+
     def _drop(self) -> None:
-        self.tx._abandon()
+        self.tx._on_end = None
+        self.tx._drop()
 
     def _end_locals(self, how: str) -> None:
         """The outcome stands, so an error here means only that the connection is lost."""
         while self._locals:
             connection, local = self._locals.pop()
+            del vars(connection)["close"]
+            if connection.closed:
+                continue
             try:
                 getattr(local, how)()
             except Exception:
                 connection.invalidate()
+
+
+def _close_for_good(connection: Connection) -> None:
+    """Or the pool would lend the driver's connection out while tmd has it."""
+    if not connection.closed:
+        connection.invalidate()
+        Connection.close(connection)
 
 
 @event.listens_for(Session, "after_begin", insert=True)
@@ -183,5 +207,6 @@ def _keep_receipt(session: Session) -> None:
 @event.listens_for(Session, "after_transaction_end", insert=True)
 def _forget_work(session: Session, transaction: orm.SessionTransaction) -> None:
     if transaction.parent is None and session._tmd_work is not None:
+        _keep_receipt(session)  # if Ctrl-C kept the session from hearing of the commit
         session._tmd_work.finalizer.detach()
         session._tmd_work = None

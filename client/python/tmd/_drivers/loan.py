@@ -17,7 +17,7 @@ from tmd._errors import DatabaseError
 
 TOO_SLOW = "the server did not answer in time"
 
-_held: set[int] = set()  # by id(); each Loan keeps its connection alive
+_held: dict[int, "Loan"] = {}  # by the id() of the connection
 
 
 class Loan(Connection):
@@ -66,7 +66,7 @@ class Loan(Connection):
         """Comes before each statement."""
         if not self._holds:
             self._holds = True
-            _held.add(id(self._connection))
+            _held[id(self._connection)] = self
             self._socket = self._take()
             self._inode = os.fstat(self._socket).st_ino
 
@@ -78,8 +78,14 @@ class Loan(Connection):
                 with socket.socket(fileno=os.dup(copy.fileno())) as line:
                     line.shutdown(socket.SHUT_RDWR)
 
+    def _unplug(self) -> None:
+        """In a child of fork(), where a rollback or close would hit the parent's branch."""
+        with contextlib.suppress(OSError), open(os.devnull, "r+b", buffering=0) as nothing:
+            if os.fstat(self._socket).st_ino == self._inode:
+                os.dup2(nothing.fileno(), self._socket, inheritable=False)
+
     def _let_go(self) -> None:
-        _held.discard(id(self._connection))
+        _held.pop(id(self._connection), None)
         self._holds = False
 
     def _override(self, replacement: object, *methods: str) -> None:
@@ -105,6 +111,14 @@ class Loan(Connection):
     def _give_up(self, message: str) -> Result:
         self.close()
         return Result(error=DatabaseError(message))
+
+
+def _unplug_all() -> None:
+    for loan in _held.values():
+        loan._unplug()
+
+
+os.register_at_fork(after_in_child=_unplug_all)
 
 
 def deadline_after(timeout: float | None) -> float | None:

@@ -5,15 +5,20 @@ would begin a second one, and its commit() and rollback() would do nothing witho
 transaction of its own changes that belief, so the loan begins and ends with an empty one.
 """
 
+import time
+from collections.abc import Sequence
 from typing import Any
 
 import psycopg2
 from psycopg2 import extensions
 
-from tmd._connection import State
+from tmd._connection import Result, State
 from tmd._drivers.libpq import LibpqLoan
 from tmd._drivers.psycopg2_libpq import PGconn
+from tmd._drivers.watchdog import watchdog
 from tmd._options import Isolation
+
+_LEAST_PATIENCE = 1.0  # seconds
 
 _ISOLATION = {
     extensions.ISOLATION_LEVEL_READ_UNCOMMITTED: Isolation.READ_COMMITTED,  # the same on PostgreSQL
@@ -25,6 +30,10 @@ _ISOLATION = {
 
 
 class Psycopg2Loan(LibpqLoan):
+    can_be_set_aside = False  # it would discard the reply, and run a statement in no transaction
+
+    _patience = _LEAST_PATIENCE
+
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
         self._pgconn = PGconn(connection)
@@ -40,6 +49,10 @@ class Psycopg2Loan(LibpqLoan):
         believes = not self._holds and self._connection.status != extensions.STATUS_READY
         return State.IN_TRANSACTION if believes and state is State.IDLE else state
 
+    def receive(self, timeout: float | None) -> Sequence[Result]:
+        self._patience = max(timeout or 0, _LEAST_PATIENCE)
+        return super().receive(timeout)
+
     def _take(self) -> int:
         self._connection.set_session(readonly=True, autocommit=False)
         self._execute("COMMIT")  # behind psycopg2's back, and after its BEGIN
@@ -49,6 +62,7 @@ class Psycopg2Loan(LibpqLoan):
         connection = self._connection
         if connection.closed:
             return
+        watchdog.arm(self, time.monotonic() + self._patience, self._shut_down)
         try:
             if connection.status != extensions.STATUS_READY:
                 self._execute("BEGIN")  # or the server would log a warning
@@ -61,6 +75,9 @@ class Psycopg2Loan(LibpqLoan):
                 )
         except psycopg2.Error:
             self.close()
+        finally:
+            if not watchdog.disarm(self):
+                self.close()
 
     def _execute(self, sql: str) -> None:
         with extensions.cursor(self._connection) as cursor:
