@@ -60,6 +60,9 @@ add_dependencies(test_package tmd_python)  # which it installs
 target_sources(test_etcd PRIVATE unit/log_contract.cpp)
 set_property(TEST etcd.debian etcd.other APPEND PROPERTY ENVIRONMENT "RC_PARAMS=seed=1 max_success=15")
 
+# What a switch answers does not depend on the servers beside it.
+set_property(TEST xopen.other APPEND PROPERTY ENVIRONMENT GTEST_FILTER=Tx.*:CApi.*:InstalledC.*)
+
 tmd_test_program(unit unit/*.cpp protocol/*.cpp)
 target_link_libraries(test_unit PRIVATE GTest::gmock_main tmd::test_support)
 add_test(NAME unit COMMAND test_unit)

@@ -122,7 +122,7 @@ class SwitchDriver final : public xa::BranchDriver {
     if (!exists_) return {Status::Done};
     const int ended = instance_->associated() ? call(Verb::End, TMFAIL) : XA_OK;
     if (instance_->associated()) instance_->spoil();
-    const Reply reply = finish(Verb::Rollback);
+    Reply reply = finish(Verb::Rollback);
     if (reply.status != Status::Done && reply.error->code != XAER_NOTA) return reply;
     return reply.conflict ? reply : reply_to(Verb::End, ended, Status::Done);
   }

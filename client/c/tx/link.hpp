@@ -23,6 +23,11 @@ class Link {
   virtual tmd_handle handle() = 0;
   virtual bool broken() = 0;
 
+  // Makes it broken, so that no more work is done on it.
+  virtual void cut() {
+    if (!broken()) dynamic_cast<Connection&>(*borrow(handle())).close();
+  }
+
   // In a transaction: whether its branch is known to be beyond committing.
   virtual bool doomed() { return broken(); }
 

@@ -32,6 +32,7 @@ class SwitchLink final : public Link {
   void connect() override { switch_.emplace(options_); }
   tmd_handle handle() override { return {&kDriver<Switch>, switch_ ? &*switch_ : nullptr}; }
   bool broken() override { return !switch_ || switch_->state() == Participant::State::Broken; }
+  void cut() override { switch_.reset(); }
   bool in_doubt() override { return switch_ && switch_->last_code() == XA_HEURHAZ; }
 
  private:

@@ -38,11 +38,18 @@ void ThreadOfControl::try_begin() {
   for (const auto& [name, link] : profile_.links) transaction.enlist(name, borrow(link->handle()));
   transaction_ = std::move(transaction);
   token_.clear();
+  failure_ = nullptr;
 }
 
-const std::string& ThreadOfControl::token() {
+// By TX's states the thread is still in a transaction that has failed, so its statements must not
+// go on to commit one by one.
+const std::string& ThreadOfControl::token() try {
   if (token_.empty()) token_ = transaction_.value().token();
   return token_;
+} catch (const RolledBack&) {
+  failure_ = std::current_exception();
+  for (const auto& [name, link] : profile_.links) link->cut();
+  throw;
 }
 
 TRANSACTION_STATE ThreadOfControl::state() const {
@@ -51,7 +58,11 @@ TRANSACTION_STATE ThreadOfControl::state() const {
   return std::ranges::any_of(profile_.links, doomed) ? TX_ROLLBACK_ONLY : TX_ACTIVE;
 }
 
-void ThreadOfControl::commit() { take_transaction().commit(); }
+void ThreadOfControl::commit() {
+  Transaction transaction = take_transaction();
+  if (failure_) std::rethrow_exception(failure_);
+  transaction.commit();
+}
 
 void ThreadOfControl::rollback() { take_transaction().rollback(); }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <chrono>
+#include <exception>
 #include <optional>
 #include <string>
 
@@ -55,6 +56,7 @@ class ThreadOfControl {
   std::optional<Transaction> transaction_;  // after the profile: it goes before its connections
   Steady::time_point deadline_;
   std::string token_;
+  std::exception_ptr failure_;  // why the transaction is rolled back already
 };
 
 }  // namespace tmd::c

@@ -268,6 +268,15 @@ TEST_F(Tx, OthersCanJoin) {
   client.join(tmd_tx_token()).rollback();
   EXPECT_EQ(tx_commit(), TX_ROLLBACK);
   EXPECT_EQ(tmd_tx_token(), nullptr);
+
+  enter(S3);
+  daemon.kill();
+  EXPECT_EQ(tmd_tx_token(), nullptr);
+  EXPECT_EQ(transaction_state(), TX_ROLLBACK_ONLY);
+  EXPECT_FALSE(on_postgres("INSERT INTO ledger VALUES ('stray', 0)"));
+  EXPECT_EQ(tx_commit(), TX_ROLLBACK);
+  daemon.start();
+  EXPECT_EQ(tx_begin(), TX_OK);
 }
 
 }  // namespace

@@ -314,7 +314,8 @@ tmd_status tmd_part_rollback(tmd_part* part);
 
 /* ---- Beside tx.h ---- */
 
-/* Of this thread's transaction, and valid until that ends. NULL if there is none. */
+/* Of this thread's transaction, and valid until that ends. NULL if there is none. The token is
+ * also NULL if tmd cannot be told, and then the transaction can only roll back. */
 const char* tmd_tx_id(void);
 const char* tmd_tx_token(void);
 
