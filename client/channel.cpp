@@ -13,7 +13,12 @@ using transport::Status;
 constexpr std::string_view kTcp = "tcp://";
 constexpr std::string_view kTls = "tls://";
 
-// OpenSSL and the resolver take locks of their own, which a child would never get.
+std::vector<Address> look_up(const transport::HostPort& place) {
+  const NoForkDuringLookup no_fork;
+  return Address::resolve(place);
+}
+
+// OpenSSL takes locks of its own, which a child would never get.
 auto without_fork(const auto& call) {
   const NoFork no_fork;
   return call();
@@ -49,7 +54,7 @@ std::error_code Channel::connect(const std::string& address, const TlsOptions& t
   const auto context = secure ? context_of(tls) : nullptr;
 
   // Each of the host's addresses gets a share of the time, so that a dead one hides no other.
-  const std::vector<Address> candidates = without_fork([&] { return Address::resolve(*place); });
+  const std::vector<Address> candidates = look_up(*place);
   std::error_code error;
   for (auto next = candidates.begin(); next != candidates.end() && !is_open(); ++next) {
     const Deadline now = Deadline::clock::now();

@@ -29,7 +29,7 @@ Directory::Directory(std::string list, ClientOptions options)
 std::vector<std::size_t> Directory::places() const {
   std::vector<std::size_t> places(addresses_.size());
   std::iota(places.begin(), places.end(), 0);
-  std::ranges::rotate(places, places.begin() + static_cast<std::ptrdiff_t>(first_));
+  std::rotate(places.begin(), places.begin() + static_cast<std::ptrdiff_t>(first_), places.end());
   return places;
 }
 

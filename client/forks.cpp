@@ -13,6 +13,7 @@ namespace {
 // Each NoFork reads, and fork() writes. Preferring the writer keeps busy threads from starving it.
 constexpr pthread_rwlock_t kOpenGate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 pthread_rwlock_t gate = kOpenGate;
+pthread_rwlock_t lookup_gate = kOpenGate;
 thread_local int nesting = 0;
 
 std::uint64_t forks_so_far = 0;  // in this process's ancestry
@@ -25,13 +26,19 @@ std::set<transport::Stream*>& private_streams() {
   return *streams;
 }
 
-void before_fork() { ::pthread_rwlock_wrlock(&gate); }
+void before_fork() {
+  ::pthread_rwlock_wrlock(&lookup_gate);
+  ::pthread_rwlock_wrlock(&gate);
+}
 
-void in_parent() { ::pthread_rwlock_unlock(&gate); }
+void in_parent() {
+  ::pthread_rwlock_unlock(&gate);
+  ::pthread_rwlock_unlock(&lookup_gate);
+}
 
 // The gate knows its writer by a thread id that the child does not have, so it is made anew.
 void in_child() {
-  gate = kOpenGate;
+  gate = lookup_gate = kOpenGate;
   ++forks_so_far;
   for (transport::Stream* stream : private_streams()) stream->close();
 }
@@ -47,6 +54,10 @@ NoFork::NoFork() {
 NoFork::~NoFork() {
   if (--nesting == 0) ::pthread_rwlock_unlock(&gate);
 }
+
+NoForkDuringLookup::NoForkDuringLookup() { ::pthread_rwlock_rdlock(&lookup_gate); }
+
+NoForkDuringLookup::~NoForkDuringLookup() { ::pthread_rwlock_unlock(&lookup_gate); }
 
 Origin::Origin() : generation_(forks_so_far) {}
 

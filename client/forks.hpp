@@ -23,6 +23,16 @@ class NoFork {
   ~NoFork();
 };
 
+// The same for the resolver, which takes locks and may wait for seconds. A fork() that waits for it
+// holds up no other work. Never make one under a NoFork.
+class NoForkDuringLookup {
+ public:
+  NoForkDuringLookup();
+  NoForkDuringLookup(const NoForkDuringLookup&) = delete;
+  NoForkDuringLookup& operator=(const NoForkDuringLookup&) = delete;
+  ~NoForkDuringLookup();
+};
+
 // The process that made an object.
 class Origin {
  public:

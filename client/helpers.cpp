@@ -75,14 +75,14 @@ Helpers* helpers = nullptr;
 
 void renew_helpers() { helpers = new Helpers; }
 
+// At load time, because a fork() that is under way misses a handler that comes later.
+[[maybe_unused]] const int kRenewal = pthread_atfork(nullptr, nullptr, renew_helpers);
+
 }  // namespace
 
 void hand_to_helper(Errand errand) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] {
-    renew_helpers();
-    pthread_atfork(nullptr, nullptr, renew_helpers);
-  });
+  pthread_once(&once, renew_helpers);
   helpers->take(std::move(errand));
 }
 

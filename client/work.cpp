@@ -232,8 +232,8 @@ bool Work::only_visibility_remains(const xa::Committer::Work& work) const {
 // that has the most need of this thread.
 std::size_t Work::launch(const xa::Committer::Work& work) {
   const auto& commands = work.commands;
-  if (!committer_.is_joiner() && std::ranges::count(commands, xa::Operation::RollbackPrepared,
-                                                    &xa::Committer::Command::operation) > 0) {
+  if (std::ranges::count(commands, xa::Operation::RollbackPrepared,
+                         &xa::Committer::Command::operation) > 0) {
     session_->tell(xa::RollingBack{});
   }
   std::size_t own = 0;

@@ -148,7 +148,7 @@ void Arbiter::client_lost(Time now) {
 }
 
 void Arbiter::wake(Time now) {
-  if (now >= alarm_) end_turn(now);
+  if (now >= alarm_) end_turn(kTimeoutPassed, now);
   serve_company(now);
   if (now >= watch_at_) watch_late_branches(now);
 }

@@ -68,7 +68,7 @@ class Arbiter {
   void ended(Seat seat, std::span<const BranchNumber> numbers);  // by a prepare that found no write
   void asked(const std::string& objection, Time now);
   void vetoed(const std::string& reason, Time now);
-  void rolling_back(Time now);
+  void rolling_back(Seat seat, Time now);
   void released(const Release& release, Time now);
 
   void client_lost(Time now);
@@ -133,8 +133,9 @@ class Arbiter {
 
   // The client's turn.
   void start_turn(Time now);
+  void start_watch(Time now);
   void watch_late_branches(Time now);
-  void end_turn(Time now);
+  void end_turn(const char* reason, Time now);
 
   // Carrying it out.
   void accept_finished(Seat seat, const Release& release, Time now);
@@ -161,6 +162,7 @@ class Arbiter {
   Time deadline_;  // from then on, connections that hold the initiator's branches are ended
   Time alarm_ = kNever;
   Time watch_at_ = kNever;
+  Time watch_until_;
   std::unique_ptr<Evidence> evidence_;  // while weighing
   std::unique_ptr<Company> company_;    // once it is shared
   BranchNumber enlisted_ = 0;

@@ -84,8 +84,11 @@ void Arbiter::accept_finished(Seat seat, const Release& release, Time now) {
     save(Haste::Now);
   }
   for (Branch& branch : decision_.branches) {
-    if (branch.settled() || seat_of(branch.number) != seat) continue;
+    // The daemon may have looked just after the client had finished it.
+    const bool missed = branch.state == BranchState::Unverified && !branch.witnessed;
+    if ((branch.settled() && !missed) || seat_of(branch.number) != seat) continue;
     if (std::ranges::count(release.unfinished, branch.number)) continue;
+    if (missed) decision_.finished.reset();
     const bool verify = decision_.commits() && branch.witnessed;
     branch.state = verify ? BranchState::Reported : BranchState::Done;
     branch.note.clear();

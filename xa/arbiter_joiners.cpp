@@ -144,7 +144,7 @@ void Arbiter::serve_company(Time now) {
     if (std::exchange(joiner.awaits_answer, false)) {
       const bool granted = joiner.writes && decision_.outcome() == Outcome::Committed;
       court_.actions.answer(joiner.session, granted ? Response(Granted{}) : Response(report()));
-      watch_at_ = std::min(watch_at_, now + kWatchInterval);
+      start_watch(now);
     }
     if (!joiner.in_charge) continue;
     joiner.turn_ends =

@@ -92,7 +92,8 @@ void Coordinator::abort(SessionId session, const Abort& abort, Time now) {
 }
 
 void Coordinator::rolling_back(SessionId session, Time now) {
-  deliver(require_begun(session), [&](Arbiter& tx) { tx.rolling_back(now); });
+  const Seat seat = sessions_.at(session).seat;
+  deliver(require_current(session), [&](Arbiter& tx) { tx.rolling_back(seat, now); });
 }
 
 void Coordinator::release(SessionId session, const Release& release, Time now) {

@@ -53,7 +53,9 @@ class LibpqConnection final : public PipelinedConnection {
   LibpqConnection(const LibpqConnection&) = delete;
   LibpqConnection& operator=(const LibpqConnection&) = delete;
 
+  // Whatever the application has SET since a reset is rolled back, so it must set up a new session.
   ~LibpqConnection() override {
+    if (was_reset_) LibpqConnection::close();
     if (PQinstanceData(connection_, &on_event) == this) {
       PQsetInstanceData(connection_, &on_event, nullptr);
     }
@@ -116,7 +118,10 @@ class LibpqConnection final : public PipelinedConnection {
     } else if (event == PGEVT_CONNRESET) {
       // The branch is gone, and the application's next statements would commit one by one.
       PGconn* connection = static_cast<PGEventConnReset*>(details)->conn;
-      if (watcher_of(connection)) PQclear(PQexec(connection, "BEGIN READ ONLY"));
+      if (LibpqConnection* self = watcher_of(connection)) {
+        self->was_reset_ = true;
+        PQclear(PQexec(connection, "BEGIN READ ONLY"));
+      }
     } else if (event == PGEVT_CONNDESTROY) {
       LibpqConnection* self = watcher_of(static_cast<PGEventConnDestroy*>(details)->conn);
       if (self) self->connection_ = nullptr;  // which libpq takes for a broken connection
@@ -146,6 +151,7 @@ class LibpqConnection final : public PipelinedConnection {
 
   PGconn* connection_;
   bool sent_ = false;
+  bool was_reset_ = false;
   std::optional<DatabaseError> last_error_;
 };
 

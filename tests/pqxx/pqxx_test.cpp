@@ -190,16 +190,28 @@ TEST_F(Pqxx, VotesNoWhileAPipelineIsOpen) {
   expect_rolled_back(tx.id());
 }
 
-TEST_F(Pqxx, AnotherLibpqxxTransactionCannotCommitItsWork) {
+TEST_F(Pqxx, NoOtherLibpqxxTransactionBeginsInsideIt) {
   Transaction tx = client.begin();
   {
     PqxxBranch orders(tx, "orders", connection);
     enter(orders, tx.id(), -10);
     EXPECT_THROW(pqxx::work{connection}, pqxx::usage_error);
   }
-  EXPECT_THROW(pqxx::work(connection).commit(), pqxx::sql_error);
-  failed_commit(tx);
+  EXPECT_THROW(pqxx::work{connection}, pqxx::usage_error);
+  tx.rollback();
   expect_idle_with_entries(0);
+}
+
+TEST_F(Pqxx, AConnectionThatIsDestroyedTooSoonIsANoVote) {
+  Transaction tx = client.begin();
+  credit(tx);
+  {
+    const auto local = std::make_unique<pqxx::connection>(bank.orders.url());
+    PqxxBranch orders(tx, "orders", *local);
+    enter(orders, tx.id(), -10);
+  }
+  EXPECT_EQ(failed_commit(tx).resource(), "orders");
+  expect_rolled_back(tx.id());
 }
 
 TEST_F(Pqxx, AMistakeAtTheStartHarmsNothing) {

@@ -129,6 +129,19 @@ TEST_F(Pooled, AJoinersPhaseTwoBehindItsOwnLockWaiterIsFinishedToo) {
   expect_committed(tx.id());
 }
 
+TEST_F(Pooled, AJoinersOwnRollbackBehindItsLockWaiterIsFinishedToo) {
+  Transaction tx = client.begin({.timeout = 1h});
+  Part part = client.join(tx.token(), {.patience = 1h});
+  part.enlist("orders", pooled.orders.get());
+  part.enlist("stock", borrow(*pooled.stock));
+  book(pooled.orders, tx.id(), {.amount = -10});
+  mysql_reset_connection(dynamic_cast<MysqlSession&>(*pooled.stock).get());
+  const std::future<void> waiter = queue_a_lock_waiter();
+  EXPECT_THROW(part.prepare(), RolledBack);
+  failed_commit(tx);
+  expect_rolled_back(tx.id());
+}
+
 TEST_F(Pooled, ALoneWriterAndAReaderEndInOnePhase) {
   for (const bool read_only : {false, true}) {
     Transaction tx = client.begin();

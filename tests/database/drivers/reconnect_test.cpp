@@ -51,6 +51,15 @@ TEST_F(Reconnecting, Libpq) {
   });
 }
 
+TEST_F(Reconnecting, ASessionThatWasSetUpInsideTheBranchIsNotHandedBack) {
+  Transaction tx = client.begin();
+  teller.stage(tx);
+  PQreset(teller.orders.get());
+  teller.orders.exec("SET search_path = tenant");
+  failed_commit(tx);
+  EXPECT_EQ(condition_of(teller.orders), Condition::Broken);
+}
+
 TEST_F(Reconnecting, ConnectorC) {
   MysqlSession session(bank.stock.via(stock_link.port()));
   const my_bool on = 1;
@@ -65,14 +74,14 @@ TEST_F(Reconnecting, ConnectorC) {
 // What is left if a driver gets past tmd's guard, as one of the application's own may.
 TEST_F(Reconnecting, ANewMysqlSessionVotesNo) {
   for (const bool alone : {true, false}) {
-    Teller own(bank);
+    Teller own(bank.orders, bank.stock.via(stock_link.port()));
     MYSQL* handle = dynamic_cast<MysqlSession&>(*own.stock).get();
     Transaction tx = client.begin();
     alone ? tx.enlist("stock", handle) : own.stage(tx);
     const unsigned long first = mysql_thread_id(handle);
     handle->options.reconnect = 1;
     handle->options.protocol = MYSQL_PROTOCOL_DEFAULT;
-    mysql.exec("KILL " + std::to_string(first));
+    stock_link.cut();
     ASSERT_TRUE(
         eventually([&] { return mysql_ping(handle) == 0 && mysql_thread_id(handle) != first; }));
     EXPECT_THAT(failed_commit(tx).what(), testing::HasSubstr("reconnect"));

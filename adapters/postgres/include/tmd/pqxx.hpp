@@ -20,6 +20,7 @@
 #include <utility>
 #include <vector>
 
+#include <libpq-events.h>
 #include <pqxx/pqxx>
 
 #include <tmd/client.hpp>
@@ -51,6 +52,8 @@ class PqxxNoReconnect {
   PqxxNoReconnect& operator=(const PqxxNoReconnect&) = delete;
   ~PqxxNoReconnect() { inhibited_ = before_; }
 
+  void make_final() { before_ = true; }
+
  private:
   bool& inhibited_;
   bool before_;
@@ -60,6 +63,7 @@ using PqxxConnection = pqxx::connection;
 
 struct PqxxNoReconnect {
   explicit PqxxNoReconnect(PqxxConnection& /*never_reconnects*/) {}
+  void make_final() {}
 };
 #endif
 
@@ -102,7 +106,9 @@ class PqxxBranch final : public pqxx::dbtransaction {
 
   ~PqxxBranch() override {
     if (std::uncaught_exceptions() > exceptions_) object("an exception destroyed its PqxxBranch");
+    Carrier* carrier = carrier_;
     part();
+    if (carrier) carrier->reserve(conn());
   }
 
  private:
@@ -110,12 +116,26 @@ class PqxxBranch final : public pqxx::dbtransaction {
   class Carrier final : public PipelinedConnection {
    public:
     explicit Carrier(detail::PqxxConnection& connection)
-        : no_reconnect_(connection),
-          libpq_(Driver<PGconn>::borrow(
-              static_cast<PGconn*>(connection.*member(detail::PqxxHandle{})))) {}
+        : handle_(static_cast<PGconn*>(connection.*member(detail::PqxxHandle{}))),
+          hold_(std::make_unique<Hold>(connection)),
+          libpq_(Driver<PGconn>::borrow(handle_)) {
+      PQregisterEventProc(handle_, &on_event, "tmd pqxx", nullptr);  // once; later calls do nothing
+      if (!PQinstanceData(handle_, &on_event)) PQsetInstanceData(handle_, &on_event, this);
+    }
     Carrier(const Carrier&) = delete;
     Carrier& operator=(const Carrier&) = delete;
-    ~Carrier() override { part(); }
+    ~Carrier() override {
+      part();
+      if (PQinstanceData(handle_, &on_event) == this)
+        PQsetInstanceData(handle_, &on_event, nullptr);
+    }
+
+    // Keeps libpqxx from beginning another transaction inside the branch.
+    void reserve(detail::PqxxConnection& connection) noexcept try {
+      if (handle_) hold_->placeholder.emplace(connection, "reserved for tmd");
+    } catch (const std::exception&) {
+      // One has begun already. That takes an abort(), after which the branch votes no.
+    }
 
     Dialect dialect() const override { return Dialect::PostgreSQL; }
     State state() const override { return libpq_->state(); }
@@ -143,7 +163,27 @@ class PqxxBranch final : public pqxx::dbtransaction {
       if (branch) branch->part();
     }
 
-    detail::PqxxNoReconnect no_reconnect_;
+    // What must be undone on the libpqxx connection, at the latest while that is being closed.
+    struct Hold {
+      explicit Hold(detail::PqxxConnection& connection) : no_reconnect(connection) {}
+
+      detail::PqxxNoReconnect no_reconnect;
+      std::optional<pqxx::nontransaction> placeholder;
+    };
+
+    static int on_event(PGEventId event, void* details, void* /*unused*/) {
+      if (event != PGEVT_CONNDESTROY) return 1;
+      PGconn* handle = static_cast<PGEventConnDestroy*>(details)->conn;
+      if (auto* self = static_cast<Carrier*>(PQinstanceData(handle, &on_event))) {
+        self->handle_ = nullptr;
+        self->hold_->no_reconnect.make_final();
+        self->hold_.reset();
+      }
+      return 1;
+    }
+
+    PGconn* handle_;
+    std::unique_ptr<Hold> hold_;
     std::unique_ptr<PipelinedConnection> libpq_;
     bool refusing_ = false;
   };
