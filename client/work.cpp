@@ -110,6 +110,7 @@ void Work::rollback() {
   if (conclusion_ && conclusion_->outcome == Outcome::RolledBack) return;
   require_open("roll back");
   abandon();
+  if (conclusion_->outcome == Outcome::Mixed) throw_outcome(name_, *conclusion_);
 }
 
 bool Work::abandon() {

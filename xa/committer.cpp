@@ -351,6 +351,8 @@ bool Committer::confirmed_by(const Report& report) {
     if (part == parts_.end() || part->stage == Stage::Finished) continue;
     if (branch.state == BranchState::Done || branch.state == BranchState::Reported) {
       part->stage = Stage::Finished;
+      // What looked undone had been committed by the daemon.
+      if (part->twist == Twist::Undone) std::erase(damage_.damaged, branch.resource);
     }
     commit_on_record_ = commit_on_record_ || branch.state != BranchState::Open;
     waiting = waiting || branch.outstanding();

@@ -135,17 +135,17 @@ class SwitchDriver final : public xa::BranchDriver {
       return code == XA_OK ? Reply{Status::Done} : reply_to(verb, code, Status::Done);
     }
     Twist twist = is_heuristic(code) ? Twist::Heuristic : Twist::None;
-    if (verb == Verb::Commit && (is_rollback(code) || (code == XAER_RMERR && !listed()))) {
+    if (verb == Verb::Commit && (is_rollback(code) || (code == XAER_RMERR && gone()))) {
       twist = Twist::Undone;
     }
     return reply_to(verb, code, code == XAER_RMFAIL ? Status::Lost : Status::Refused, twist);
   }
 
   // By the standard, XAER_RMERR from a commit means that the branch is rolled back. Switches also
-  // say it of one that is still prepared.
-  bool listed() {
+  // say it of one that is still prepared, and a scan that fails proves nothing.
+  bool gone() {
     try {
-      return instance_->scan().contains(name_);
+      return !instance_->scan().contains(name_);
     } catch (const xa::ResourceError&) {
       return false;
     }

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <map>
+#include <utility>
 
+#include "xa/problem.hpp"
 #include "xa/resource.hpp"
 
 namespace tmd::xopen {
@@ -19,6 +21,7 @@ struct Registry {
 
   std::mutex mutex;
   std::map<const xa_switch_t*, Library> libraries;
+  std::map<std::pair<pid_t, int>, std::shared_ptr<Instance>> open;  // by thread and rmid
 };
 
 // A child of fork() gets a new registry and new numbers, because under the old ones a library would
@@ -31,35 +34,35 @@ void renew_registry() { registry = new Registry; }
 
 }  // namespace
 
-struct Instance::Seat {
-  std::mutex& turn;
-  int rmid;
-};
-
-Instance::Seat Instance::seat_for(const xa_switch_t& table, const std::string& open) {
+// To XA a thread's second xa_open() does nothing, and then one xa_close() would close both.
+std::shared_ptr<Instance> Instance::open(const xa_switch_t& table, const std::string& open_string,
+                                         const std::string& close_string) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
     renew_registry();
     pthread_atfork(nullptr, nullptr, renew_registry);
   });
-  const std::scoped_lock lock(registry->mutex);
+  std::unique_lock lock(registry->mutex);
   Registry::Library& library = registry->libraries[&table];
-  int& rmid = library.rmids[open];
+  int& rmid = library.rmids[open_string];
   if (rmid == 0) rmid = ++last_rmid;
-  return {library.turn, rmid};
+  const auto found = registry->open.find({::gettid(), rmid});
+  const std::shared_ptr<Instance> earlier = found == registry->open.end() ? nullptr : found->second;
+  lock.unlock();
+
+  if (earlier && !earlier->broken_) throw xa::Problem("this thread has it open already");
+  if (earlier) earlier->close();
+  auto instance = std::make_shared<Instance>(LocalManager(table, open_string, close_string, rmid),
+                                             library.turn);
+  lock.lock();
+  return registry->open[{::gettid(), rmid}] = instance;
 }
 
-Instance::Instance(const xa_switch_t& table, const std::string& open, const std::string& close)
-    : Instance(seat_for(table, open), table, open, close) {}
-
-Instance::Instance(const Seat& seat, const xa_switch_t& table, const std::string& open,
-                   const std::string& close)
-    : manager_(table, open, close, seat.rmid),
-      turn_(seat.turn),
-      serial_(++last_serial),
-      thread_(::gettid()) {
+Instance::Instance(LocalManager manager, std::mutex& turn)
+    : manager_(std::move(manager)), turn_(turn), serial_(++last_serial), thread_(::gettid()) {
   const std::scoped_lock lock(turn_);
   const int code = manager_.open();
+  if (code == XAER_INVAL) throw xa::Problem(describe(Verb::Open, code));
   if (code != XA_OK) throw xa::ResourceError(describe(Verb::Open, code));
 }
 
@@ -78,13 +81,20 @@ void Instance::close() {
     call(Verb::Rollback, *xid, TMNOFLAGS);
   }
   open_ = false;
-  const std::scoped_lock lock(turn_);
-  manager_.close();
+  {
+    const std::scoped_lock lock(turn_);
+    manager_.close();
+  }
+  const std::scoped_lock lock(registry->mutex);
+  registry->open.erase({thread_, rmid()});
 }
 
 int Instance::call(Verb verb, const XID& xid, long flags) {
   const int code = last_code_ = manager_.call(verb, xid, flags);
-  if (code == XAER_RMFAIL) spoil();
+  // At a start, the other two can also mean that its session is gone.
+  if (code == XAER_RMFAIL || (verb == Verb::Start && (code == XAER_RMERR || code == XAER_PROTO))) {
+    spoil();
+  }
   if (verb == Verb::Start && code == XA_OK) associated_ = xid;
   if (verb == Verb::End && (code == XA_OK || code == XAER_NOTA || is_rollback(code))) {
     associated_.reset();

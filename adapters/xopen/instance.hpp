@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -18,8 +19,12 @@ namespace tmd::xopen {
 
 class Instance final : public Manager {
  public:
-  // Throws xa::Problem, or xa::ResourceError if xa_open() fails.
-  Instance(const xa_switch_t& table, const std::string& open, const std::string& close);
+  // Throws xa::Problem, or xa::ResourceError if xa_open() fails for a reason that may pass.
+  static std::shared_ptr<Instance> open(const xa_switch_t& table, const std::string& open_string,
+                                        const std::string& close_string);
+
+  // For open().
+  Instance(LocalManager manager, std::mutex& turn);
 
   // Any thread may call these.
   bool is_here() const;
@@ -39,12 +44,6 @@ class Instance final : public Manager {
   int recover(std::span<XID, kPageSize> page, long flags) override;
 
  private:
-  struct Seat;
-
-  static Seat seat_for(const xa_switch_t& table, const std::string& open);
-  Instance(const Seat& seat, const xa_switch_t& table, const std::string& open,
-           const std::string& close);
-
   LocalManager manager_;
   std::mutex& turn_;
   const int serial_;

@@ -42,7 +42,7 @@ class BorrowedSwitch final : public xa::SelfDriven {
 std::shared_ptr<xopen::Instance> open_instance(const SwitchOptions& options) try {
   const xa_switch_t& table =
       options.table ? *options.table : xopen::load_switch(options.library, options.symbol);
-  return std::make_shared<xopen::Instance>(table, options.open, options.close);
+  return xopen::Instance::open(table, options.open, options.close);
 } catch (const xa::Problem& problem) {
   throw UsageError(Misuse::InvalidArgument, {.summary = kCannotOpen, .detail = problem.what()});
 } catch (const xa::ResourceError& error) {

@@ -79,6 +79,8 @@ void take_in(LastError& last) {
     last.view = view_of(TMD_UNAVAILABLE, error);
   } catch (const JoinRefused& error) {
     last.view = view_of(TMD_JOIN_REFUSED, error);
+  } catch (const Abandoned& error) {
+    last.view = view_of(error.status, error);
   } catch (const UsageError& error) {
     last.view = view_of(TMD_USAGE_ERROR, error);
     last.view.misuse = to_c(error.misuse());

@@ -6,10 +6,11 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <cstring>
+#include <exception>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <tmd/tmd.h>
@@ -23,6 +24,13 @@ std::exception_ptr last_exception() noexcept;
 
 // For a failure that is the last error already.
 struct Reported {
+  tmd_status status;
+};
+
+// The body of tmd_run() has failed for a reason of its own.
+struct Abandoned : Error {
+  Abandoned(tmd_status status, Text text) : Error(std::move(text)), status(status) {}
+
   tmd_status status;
 };
 
@@ -66,23 +74,20 @@ Value*& cleared(Value** result, std::string_view name) {
 
 inline std::string or_empty(const char* text) { return text ? text : ""; }
 
-// The caller's struct may be an older one, which lacks fields, or a newer one that uses none of its
-// own.
+// The caller's struct may be a newer one that uses none of its own fields. Each is still as in
+// TMD_1; once one grows, its first size must stay acceptable.
 template <class Options>
 Options read_options(const Options* given) {
   constexpr std::size_t kLargest = 1024;
-  Options options{};
-  if (!given) return options;
-  if (given->size < sizeof given->size || given->size > kLargest) {
+  if (!given) return {};
+  if (given->size < sizeof(Options) || given->size > kLargest) {
     refuse_argument("size", "is not the size of its struct");
   }
   const std::span bytes(reinterpret_cast<const char*>(given), given->size);
-  const std::size_t known = std::min(bytes.size(), sizeof options);
-  if (std::ranges::any_of(bytes.subspan(known), [](char byte) { return byte != 0; })) {
+  if (std::ranges::any_of(bytes.subspan(sizeof(Options)), [](char byte) { return byte != 0; })) {
     refuse_argument("an option", "needs a later version of the library");
   }
-  std::memcpy(&options, given, known);
-  return options;
+  return *given;
 }
 
 // Pointers to each, and then a null one.

@@ -125,7 +125,11 @@ tmd_status tmd_run(tmd_client* client, tmd_body body, void* context,
                    const tmd_transaction_options* options, int attempts, tmd_receipt** receipt) {
   const auto attempt = [&](Transaction& tx) {
     tmd_transaction lent(&tx);
-    if (const tmd_status status = body(&lent, context); status != TMD_OK) throw Reported{status};
+    const std::exception_ptr earlier = last_exception();
+    const tmd_status status = body(&lent, context);
+    if (status == TMD_OK) return;
+    if (last_exception() != earlier && tmd_last_error()->status == status) throw Reported{status};
+    throw Abandoned(status, {tx.id(), "the application gave up transaction " + tx.id()});
   };
   return with_receipt(receipt, [&] {
     required(body, "body");

@@ -104,13 +104,13 @@ int Host::recover(std::span<XID, kPageSize> page, long flags) {
 template <class Answer, class Question>
 Answer Host::exchange(const Question& question) {
   if (socket_ < 0) throw xa::ResourceError("the switch's process has ended");
-  if (send_packet(socket_, question) &&
-      !adapters::wait_for_socket(socket_, POLLIN, Steady::now() + timeout_)) {
+  const bool sent = send_packet(socket_, question);
+  if (sent && !adapters::wait_for_socket(socket_, POLLIN, Steady::now() + timeout_)) {
     stop(xa::Duration::zero());
     throw xa::ResourceError(fmt::format("the switch did not answer in {} ms", timeout_.count()));
   }
   Answer answer;
-  if (receive_packet(socket_, answer)) return answer;
+  if (sent && receive_packet(socket_, answer)) return answer;
   throw xa::ResourceError("the switch's process " + stop(kTimeToDie));
 }
 

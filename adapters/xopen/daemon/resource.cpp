@@ -65,7 +65,7 @@ xa::Ending SwitchResource::end(const xa::BranchId& branch, xa::Resolution resolu
   const int code = call(verb, xid_of(branch));
   xa::Ending ending{finding_in(verb, code), describe(verb, code), is_heuristic(code)};
   if (ending.heuristic) heuristics_[branch] = Instant::max();
-  if (!listed && (code == XAER_NOTA || code == XAER_RMERR)) ending.finding = Finding::Vanished;
+  if (!listed && code == XAER_NOTA) ending.finding = Finding::Vanished;
 
   // By the standard this is a rollback. Switches also say it of a branch that is still prepared.
   if (listed && code == XAER_RMERR && !host().scan().contains(branch.str())) {

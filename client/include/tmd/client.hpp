@@ -121,7 +121,8 @@ class Transaction {
   // After commit(): waits until the work is visible. Throws HeuristicMixed.
   Receipt finish();
 
-  // Does nothing if the transaction is already rolled back.
+  // Does nothing if the transaction is already rolled back. Only with a switch can it throw
+  // HeuristicMixed.
   void rollback();
 
  private:

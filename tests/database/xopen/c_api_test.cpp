@@ -170,6 +170,7 @@ TEST_F(CApi, RefusesBadArguments) {
            tmd_begin(nullptr, nullptr, &none),
            tmd_begin(client_.get, nullptr, nullptr),
            begin_with({}),
+           begin_with({.size = sizeof(void*)}),
            begin_with({.size = kSize, .timeout_ms = -1}),
            begin_with({.size = kSize, .patience_ms = INT64_MAX}),
            begin_with({.size = kSize, .isolation = static_cast<tmd_isolation>(7)}),
@@ -191,11 +192,7 @@ TEST_F(CApi, RefusesBadArguments) {
   expect_committed(id);
 }
 
-TEST_F(CApi, TakesTheOptionsOfAnOlderOrANewerHeader) {
-  const tmd_transaction_options older{.size = offsetof(tmd_transaction_options, patience_ms),
-                                      .patience_ms = -1};
-  begin(&older);
-
+TEST_F(CApi, TakesTheOptionsOfANewerHeader) {
   struct {
     tmd_transaction_options known;
     int64_t added;
@@ -237,6 +234,7 @@ TEST_F(CApi, RunStartsOverOnlyAfterAConflict) {
   Attempts violation{*this, "23505"};
   EXPECT_EQ(tmd_run(client_.get, body, &violation, nullptr, 0, nullptr), TMD_ABANDONED);
   EXPECT_EQ(violation.count, 1);
+  EXPECT_EQ(tmd_last_error()->status, TMD_ABANDONED);
 
   const tmd_body throws = [](tmd_transaction*, void*) -> tmd_status { throw 7; };
   EXPECT_EQ(tmd_run(client_.get, throws, nullptr, nullptr, 0, nullptr), TMD_FAILED);

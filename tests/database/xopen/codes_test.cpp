@@ -113,6 +113,13 @@ TEST_F(Codes, ACommitThatRollsBackIsDamage) {
   }
 }
 
+TEST_F(Codes, AScanThatFailsIsNoProofOfDamage) {
+  script->add({Side::App, Verb::Commit, XAER_RMERR});
+  script->add({Side::App, Verb::Recover, XAER_RMERR});
+  EXPECT_EQ(attempt().outcome, Outcome::Committed);
+  expect_queue(1);
+}
+
 TEST_F(Codes, ABranchThatHasVanishedIsNotCalledDone) {
   script->add({Side::App, Verb::Commit, XAER_NOTA});
   const Ended ended = attempt();
@@ -188,13 +195,16 @@ TEST_F(Codes, InOnePhase) {
   }
 }
 
-TEST_F(Codes, ALostResourceManagerLeavesTheSwitchBroken) {
-  Switch queue(queue_options());
+TEST_F(Codes, ABrokenSwitchCanBeReplacedAndNoOther) {
+  auto queue = std::make_unique<Switch>(queue_options());
+  EXPECT_THROW(Switch{queue_options()}, UsageError);
   script->add({Side::App, Verb::Start, XAER_RMFAIL});
-  EXPECT_THROW(client.begin().enlist("queue", &queue), RolledBack);
-  EXPECT_EQ(queue.state(), SwitchState::Broken);
-  EXPECT_EQ(thrown<UsageError>([&] { client.begin().enlist("queue", &queue); }).misuse(),
-            Misuse::InvalidConnection);
+  const auto enlist = [&] { client.begin().enlist("queue", queue.get()); };
+  EXPECT_THROW(enlist(), RolledBack);
+  EXPECT_EQ(queue->state(), SwitchState::Broken);
+  EXPECT_EQ(thrown<UsageError>(enlist).misuse(), Misuse::InvalidConnection);
+  queue = std::make_unique<Switch>(queue_options());
+  EXPECT_NO_THROW(enlist());
 }
 
 TEST_F(Codes, MisuseChangesNothing) {

@@ -57,6 +57,7 @@ class SwitchTakeover : public QueueTest {
 
 TEST_F(SwitchTakeover, FinishesWhatADeadClientLeftAtEachStep) {
   for (const Verb verb : {Verb::End, Verb::Prepare}) {
+    script->add({Side::Tmd, Verb::Rollback, XAER_RMERR});  // an error is no proof that it is gone
     const std::string id = client_dies_at(verb);
     expect_queue(0);
     expect_rolled_back(id);

@@ -138,16 +138,20 @@ TEST_F(Tx, EachOutcomeInEachMode) {
       enter(from);
       const std::string id = work();
       script->add(rule);
-      if (to == S2) script->add({Side::App, Verb::Start, XAER_RMERR});
+      if (to == S2) script->add({Side::App, Verb::Start, XAER_INVAL});
       EXPECT_EQ(tx_commit(), code + (to == S2 ? TX_NO_BEGIN : 0));
       EXPECT_TRUE(code == TX_OK || tmd_last_error()->id == id) << tmd_last_error()->message;
       EXPECT_EQ(tx_state(), to);
     }
   }
   enter(S4);
-  script->add({Side::App, Verb::Start, XAER_RMERR});
+  script->add({Side::App, Verb::Start, XAER_INVAL});
   EXPECT_EQ(tx_rollback(), TX_NO_BEGIN);
   EXPECT_EQ(tx_state(), S2);
+
+  enter(S3);
+  script->add({Side::App, Verb::Rollback, XA_HEURHAZ});
+  EXPECT_EQ(tx_rollback(), TX_HAZARD);
 }
 
 TEST_F(Tx, ALocalTransactionIsOutside) {
@@ -195,7 +199,7 @@ TEST_F(Tx, ReconnectsWhatDiedUnnoticedUnlessToldNotTo) {
     enter(S1);
     mysql.exec(fmt::format("KILL {}", mysql_thread_id(tmd_tx_mysql(nullptr))));
     EXPECT_FALSE(on_postgres("SELECT pg_terminate_backend(pg_backend_pid())"));
-    script->add({Side::App, Verb::Start, XAER_RMFAIL, reconnect ? 1 : 0});
+    script->add({Side::App, Verb::Start, XAER_RMERR, reconnect ? 1 : 0});
     EXPECT_EQ(tx_begin(), reconnect ? TX_OK : TX_FAIL) << tmd_last_error()->message;
   }
 }
@@ -222,6 +226,7 @@ TEST_F(Tx, AWrongFileFailsAndSaysWhere) {
       {"[resources.a]\nurl = 'oracle://x'", "tx.toml:2: resources.a.url: this program has no"},
       {"[resources.a]\nlibrary = 'x.so'", "resources.a.symbol: is missing"},
       {"[resources.a]\nlibrary = './x.so'\nsymbol = 'x'", "cannot open \"a\": could not load"},
+      {"[resources.queue]\n" + switch_settings("bad"), "XAER_INVAL"},
       {queue + "open_file = 'tx.toml'", "open_file"}};
   for (const auto& [text, complaint] : complaints) {
     use_file(text);

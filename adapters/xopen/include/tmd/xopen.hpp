@@ -33,7 +33,8 @@ struct SwitchOptions {
 // enlists it, does the work, commits and destroys it.
 class Switch {
  public:
-  // Throws UsageError, or Unavailable if the resource manager does not open.
+  // Throws UsageError, or Unavailable if the resource manager does not open. A thread has one for
+  // each open string: this closes an earlier one that is Broken, and refuses beside any other.
   explicit Switch(const SwitchOptions& options);
   Switch(const Switch&) = delete;
   Switch& operator=(const Switch&) = delete;
