@@ -127,10 +127,11 @@ tmd_program(tmd-switch adapters/xopen/main.cpp)
 target_link_libraries(tmd-switch PRIVATE tmd::xopen)
 
 # The daemon.
-file(GLOB daemon_sources CONFIGURE_DEPENDS tmd/*.cpp)
+file(GLOB daemon_sources CONFIGURE_DEPENDS tmd/*.cpp tmd/api/*.cpp)
 list(FILTER daemon_sources EXCLUDE REGEX "/main\\.cpp$")
 tmd_library(daemon ${daemon_sources})
 tmd_message_schema(daemon tmd/log_line.proto)
+tmd_message_schema(daemon tmd/api/api.proto)
 target_compile_definitions(tmd_daemon PUBLIC TMD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tmd_daemon
   PUBLIC tmd::recovery tmd::transport tmd::journal tmd::postgres_resource tmd::mysql_resource

@@ -15,6 +15,7 @@ void interfaces(const Rules& rules) {
              c_and_xopen,
              drivers,
              python,
+             services,
          }) {
       std::ranges::move(family(arena), std::back_inserter(field));
     }

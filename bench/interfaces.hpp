@@ -19,4 +19,7 @@ std::vector<Contender> drivers(Arena& arena);
 // The Python package, with each driver and framework.
 std::vector<Contender> python(Arena& arena);
 
+// A join, and the HTTP API from Node.js.
+std::vector<Contender> services(Arena& arena);
+
 }  // namespace tmd::bench

@@ -72,10 +72,8 @@ class SqlDriver final : public xa::BranchDriver {
     using Status = xa::Reply::Status;
     if (moot_) return {Status::Done};
     xa::Reply reply = sql_.read(operation_, results(deadline), earlier_error_);
-    const bool more_follows =
-        operation_ == xa::Operation::Prepare ||
-        (operation_ == xa::Operation::CommitOnePhase && reply.status == Status::Refused);
-    if (reply.status == Status::Lost || (!more_follows && !reusable_after(reply))) {
+    if (reply.status == Status::Lost ||
+        (!xa::more_follows(operation_, reply) && !reusable_after(reply))) {
       connection_->close();
     }
     return reply;

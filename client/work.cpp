@@ -116,7 +116,7 @@ void Work::rollback() {
 bool Work::abandon() {
   if (!origin_.is_here()) return false;
   if (rest_) drive(std::exchange(rest_, nullptr)());
-  if (!conclusion_) drive(committer_.rollback({"the application rolled it back"}, now()));
+  if (!conclusion_) drive(committer_.rollback(xa::kRolledBackOnPurpose, now()));
   return conclusion_->outcome == Outcome::RolledBack && conclusion_->cause.retryable;
 }
 
@@ -137,13 +137,7 @@ const xa::ResourceInfo& Work::admit(std::string_view resource, const Participant
   };
   const std::vector<xa::ResourceInfo>& known = session_->welcome().resources;
   const auto info = std::ranges::find(known, resource, &xa::ResourceInfo::name);
-  if (info == known.end()) {
-    std::vector<std::string_view> names;
-    names.reserve(known.size());
-    for (const xa::ResourceInfo& other : known) names.push_back(other.name);
-    throw refuse(Misuse::UnknownResource,
-                 fmt::format("tmd has no such resource, only {}", fmt::join(names, ", ")));
-  }
+  if (info == known.end()) throw refuse(Misuse::UnknownResource, xa::no_such_resource(known));
   if (std::string objection = committer_.objection_to(*info, !read_only); !objection.empty()) {
     throw refuse(info->prepares || read_only ? Misuse::InvalidArgument
                  : committer_.is_joiner()    ? Misuse::CannotPrepare
@@ -233,10 +227,7 @@ bool Work::only_visibility_remains(const xa::Committer::Work& work) const {
 // that has the most need of this thread.
 std::size_t Work::launch(const xa::Committer::Work& work) {
   const auto& commands = work.commands;
-  if (std::ranges::count(commands, xa::Operation::RollbackPrepared,
-                         &xa::Committer::Command::operation) > 0) {
-    session_->tell(xa::RollingBack{});
-  }
+  if (work.undoes_a_prepare()) session_->tell(xa::RollingBack{});
   std::size_t own = 0;
   for (std::size_t i = 0; i < commands.size(); ++i) {
     if (branches_[commands[i].branch]->need() > branches_[commands[own].branch]->need()) own = i;

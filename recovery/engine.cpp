@@ -41,6 +41,13 @@ xa::Welcome Engine::open_session(std::string client, Time now) {
   return welcome;
 }
 
+xa::Welcome Engine::reopen_session(xa::SessionId session, std::uint32_t sequence,
+                                   std::string client, Time now) {
+  xa::Welcome welcome = coordinator_.reopen_session(session, sequence, std::move(client), now);
+  welcome.epoch = operations_.epoch();
+  return welcome;
+}
+
 void Engine::handle(xa::SessionId session, const xa::Begin& begin, Time now) {
   coordinator_.begin(session, begin, now);
 }

@@ -19,6 +19,8 @@ class Engine final : private xa::Actions, private SiteListener {
 
   // From clients. These throw xa::ProtocolError, after which the caller closes the session.
   xa::Welcome open_session(std::string client, Time now);
+  xa::Welcome reopen_session(xa::SessionId session, std::uint32_t sequence, std::string client,
+                             Time now);
   void handle(xa::SessionId session, const xa::Begin& begin, Time now);
   void handle(xa::SessionId session, const xa::Check& check, Time now);
   void handle(xa::SessionId session, const xa::Enlisted& enlisted, Time now);

@@ -78,6 +78,17 @@ fetch_pgbouncer() {
   unpack_program pgbouncer /usr/sbin/pgbouncer
 }
 
+# What the Node.js examples need. Some builds of Node.js bring their own npm.
+fetch_node_modules() {
+  [[ -z ${TMD_SKIP_PACKAGES:-} ]] || return 0
+  command -v npm >/dev/null || install_packages nodejs npm
+  ! cmp -s examples/node/package.json build/node/node_modules/.wanted || return 0
+  mkdir -p build/node
+  cp examples/node/package.json build/node
+  npm install --prefix build/node --ignore-scripts --no-audit --no-fund --loglevel error
+  cp examples/node/package.json build/node/node_modules/.wanted
+}
+
 fetch_etcd() {
   unpack_program etcd-server /usr/bin/etcd
   unpack_program etcd-client /usr/bin/etcdctl

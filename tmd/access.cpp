@@ -10,8 +10,8 @@
 namespace tmd::daemon {
 namespace {
 
-Admission judge(Caller caller, bool application, std::string_view table) {
-  if (caller.admin || application) return {std::move(caller)};
+Admission judge(Caller caller, std::string account, bool application, std::string_view table) {
+  if (caller.admin || application) return {std::move(caller), "", std::move(account)};
   std::string refusal =
       fmt::format("{0} is in neither {1}.applications nor {1}.admins", caller.identity, table);
   return {std::move(caller), std::move(refusal)};
@@ -20,7 +20,7 @@ Admission judge(Caller caller, bool application, std::string_view table) {
 Admission admit_local(int socket, const LocalAccess& access) try {
   const PeerCredentials peer = PeerCredentials::of(socket);
   const bool admin = peer.user == 0 || peer.user == ::geteuid() || access.admins.include(peer);
-  return judge({xa::utf8(peer.str()), admin},
+  return judge({xa::utf8(peer.str()), admin}, fmt::format("uid {}", peer.user),
                !access.applications || access.applications->include(peer), "access");
 } catch (const std::system_error& error) {
   return {{"an unknown user"}, fmt::format("could not read its credentials: {}", error.what())};
@@ -28,20 +28,28 @@ Admission admit_local(int socket, const LocalAccess& access) try {
 
 }  // namespace
 
-Admission admit(const transport::Stream& stream, const Config& config) {
+Admission admit(const transport::Stream& stream, const Config& config,
+                std::optional<TcpConfig> Config::*table) {
   if (transport::Address::local_end(stream.socket()).is_unix()) {
     return admit_local(stream.socket(), config.access);
   }
   const std::string place = transport::Address::remote_end(stream.socket()).str();
-  if (!stream.is_tls() || !config.tcp || !config.tcp->tls) return {{"anonymous at " + place}};
+  const std::optional<TcpConfig>& port = config.*table;
+  if (!stream.is_tls() || !port || !port->tls) return {{"anonymous at " + place}, "", "anonymous"};
 
-  const TlsAccess& access = *config.tcp->tls;
+  const TlsAccess& access = *port->tls;
   const std::string name = stream.certificate_name();
-  Caller caller{fmt::format("certificate \"{}\" at {}", xa::printable(name), place),
-                access.admins.contains(name)};
+  std::string account = fmt::format("certificate \"{}\"", xa::printable(name));
+  Caller caller{fmt::format("{} at {}", account, place), access.admins.contains(name)};
   if (name.empty()) return {caller, "a certificate needs one common name, or a DNS name"};
-  return judge(std::move(caller), !access.applications || access.applications->contains(name),
-               "tcp");
+  return judge(std::move(caller), std::move(account),
+               !access.applications || access.applications->contains(name),
+               table == &Config::tcp ? "tcp" : "http");
+}
+
+std::string name_of(const std::string& application, const Caller& caller) {
+  return application.empty() ? caller.identity
+                             : fmt::format("{}, {}", application, caller.identity);
 }
 
 }  // namespace tmd::daemon

@@ -22,12 +22,15 @@ using settings::Section;
 constexpr std::array kDaemonKeys{
     "socket"sv,  "socket_mode"sv, "data_dir"sv,   "scan_interval_ms"sv, "retention_seconds"sv,
     "overlap"sv, "log_level"sv,   "log_format"sv, "drain_seconds"sv,    "access"sv,
-    "tcp"sv,     "metrics"sv,     "limits"sv,     "resources"sv};
+    "tcp"sv,     "http"sv,        "metrics"sv,    "limits"sv,           "resources"sv};
 constexpr std::array kAccessKeys{"admins"sv, "applications"sv};
 constexpr std::array kTcpKeys{"listen"sv,    "certificate"sv, "key"sv,
                               "client_ca"sv, "admins"sv,      "applications"sv};
+constexpr std::array kHttpKeys{"socket"sv,    "listen"sv, "certificate"sv, "key"sv,
+                               "client_ca"sv, "admins"sv, "applications"sv};
 constexpr std::array kMetricsKeys{"listen"sv};
-constexpr std::array kLimitKeys{"connections"sv, "transactions"sv, "peer_timeout_ms"sv};
+constexpr std::array kLimitKeys{"connections"sv, "transactions"sv, "peer_timeout_ms"sv,
+                                "http_requests_per_second"sv};
 constexpr std::array kResourceKeys{"url"sv, "password_file"sv, "witness"sv, "schema"sv,
                                    "prepare"sv};
 constexpr std::array kOwnSwitchKeys{"timeout_ms"sv, "identity_check"sv};
@@ -148,11 +151,21 @@ TlsAccess read_tls(const Section& section) {
   return tls;
 }
 
-// Every key but the address asks for TLS.
+std::optional<std::string> read_socket(const Section& section) {
+  const std::optional<std::string> path = section.path("socket");
+  if (path && path->size() > kMaxSocketPath) {
+    section.refuse("socket",
+                   fmt::format("the full path has {} bytes, and a socket's has at most {}",
+                               path->size(), kMaxSocketPath));
+  }
+  return path;
+}
+
+// Every key but an address asks for TLS.
 TcpConfig read_tcp(const Section& section) {
-  section.allow_only(kTcpKeys);
   const transport::Address listen = read_listen(section);
-  if (section.keys().size() > 1) return {listen, read_tls(section)};
+  if (section.keys().size() > (section.text("socket") ? 2U : 1U))
+    return {listen, read_tls(section)};
   if (!listen.is_loopback()) {
     section.refuse("listen", "is not a loopback address, so it needs TLS",
                    "Set certificate, key and client_ca.");
@@ -165,6 +178,8 @@ Limits read_limits(const Section& section) {
   Limits limits;
   limits.connections = section.count("connections", kMaxLimit).value_or(limits.connections);
   limits.transactions = section.count("transactions", kMaxLimit).value_or(limits.transactions);
+  limits.http_requests_per_second = section.count("http_requests_per_second", kMaxLimit)
+                                        .value_or(limits.http_requests_per_second);
   if (const auto milliseconds = section.count("peer_timeout_ms", kMaxLimit)) {
     limits.peer_timeout = std::chrono::milliseconds(*milliseconds);
   }
@@ -180,11 +195,7 @@ Config load_config(const fs::path& file) {
   top.allow_only(keys);
 
   Config config;
-  config.socket = top.path("socket").value_or(config.socket);
-  if (config.socket.size() > kMaxSocketPath) {
-    top.refuse("socket", fmt::format("the full path has {} bytes, and a socket's has at most {}",
-                                     config.socket.size(), kMaxSocketPath));
-  }
+  config.socket = read_socket(top).value_or(config.socket);
   config.socket_mode = read_socket_mode(top, config.socket_mode);
   config.data_dir = top.path("data_dir").value_or(config.data_dir);
   config.etcd = read_etcd(top);
@@ -202,7 +213,15 @@ Config load_config(const fs::path& file) {
     config.drain = std::chrono::seconds(*seconds);
   }
   if (const auto section = top.section("access")) config.access = read_access(*section);
-  if (const auto section = top.section("tcp")) config.tcp = read_tcp(*section);
+  if (const auto section = top.section("tcp")) {
+    section->allow_only(kTcpKeys);
+    config.tcp = read_tcp(*section);
+  }
+  if (const auto section = top.section("http")) {
+    section->allow_only(kHttpKeys);
+    config.http_socket = read_socket(*section);
+    if (!config.http_socket || section->keys().size() > 1) config.http = read_tcp(*section);
+  }
   if (const auto section = top.section("metrics")) {
     section->allow_only(kMetricsKeys);
     config.metrics = read_listen(*section);

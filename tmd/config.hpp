@@ -41,6 +41,7 @@ struct TcpConfig {
 struct Limits {
   std::size_t connections = 10'000;
   std::size_t transactions = 100'000;
+  std::size_t http_requests_per_second = 10'000;
   xa::Duration peer_timeout = std::chrono::seconds(10);
 };
 
@@ -58,9 +59,13 @@ struct Config {
   xa::Duration drain = std::chrono::seconds(5);
   LocalAccess access;
   std::optional<TcpConfig> tcp;
+  std::optional<TcpConfig> http;
+  std::optional<std::string> http_socket;
   std::optional<transport::Address> metrics;
   Limits limits;
   std::vector<xa::ResourceConfig> resources;  // at least one, sorted by name
+
+  bool serves_http() const { return http || http_socket; }
 };
 
 // Reads the passwords and certificates too. Throws xa::Problem, which names the file, line and key.

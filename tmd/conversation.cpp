@@ -34,6 +34,19 @@ struct Refusal : xa::ProtocolError {
 
 }  // namespace
 
+std::string Reception::limit_reached() const {
+  if (incarnation->engine().coordinator().session_count() >= max_sessions) {
+    return fmt::format("tmd has reached its limit of {} connections", max_sessions);
+  }
+  if (!too_many_transactions()) return {};
+  return fmt::format("tmd has reached its limit of {} unfinished transactions",
+                     config.limits.transactions);
+}
+
+bool Reception::too_many_transactions() const {
+  return incarnation->engine().coordinator().live_count() >= config.limits.transactions;
+}
+
 bool Conversation::hear(std::string_view bytes, const Deliver& deliver) {
   std::string_view rest = input_.append(bytes);
   try {
@@ -117,8 +130,7 @@ void Conversation::dispatch(const xa::Request& request, const Deliver& deliver) 
 void Conversation::greet(const xa::Hello& hello) {
   const Admission admission = admit_();
   caller_ = admission.caller;
-  peer_ = hello.application.empty() ? caller_.identity
-                                    : fmt::format("{}, {}", hello.application, caller_.identity);
+  peer_ = name_of(hello.application, caller_);
   if (!admission.refusal.empty()) throw Refusal(Drop::Access, admission.refusal);
   if (hello.version != xa::kProtocolVersion) {
     throw xa::ProtocolError(
@@ -127,7 +139,10 @@ void Conversation::greet(const xa::Hello& hello) {
   }
   postponed_ = !reception_.open && !(hello.joining && reception_.incarnation);
   if (postponed_) return postpone();
-  if (!caller_.admin || hello.application != kOperatorsTool) enforce_limits();
+  if (!caller_.admin || hello.application != kOperatorsTool) {
+    const std::string limit = reception_.limit_reached();
+    if (!limit.empty()) throw Refusal(Drop::Limit, limit);
+  }
 
   const xa::Welcome welcome = engine().open_session(peer_, now());
   session_ = welcome.session;
@@ -138,18 +153,6 @@ void Conversation::greet(const xa::Hello& hello) {
 void Conversation::postpone() {
   const bool stands_by = reception_.group && !reception_.incarnation;
   say(xa::Goodbye{stands_by ? std::optional(reception_.group->standby()) : std::nullopt});
-}
-
-void Conversation::enforce_limits() const {
-  if (engine().coordinator().session_count() >= reception_.max_sessions) {
-    throw Refusal(Drop::Limit, fmt::format("tmd has reached its limit of {} connections",
-                                           reception_.max_sessions));
-  }
-  if (too_many_transactions()) {
-    throw Refusal(Drop::Limit,
-                  fmt::format("tmd has reached its limit of {} unfinished transactions",
-                              reception_.config.limits.transactions));
-  }
 }
 
 // A Goodbye sends the client back to greet(), where today's roles and limits apply.
@@ -169,7 +172,7 @@ void Conversation::keep_account(const xa::Request& request) {
     if (committing_since_ && release->outcome == Outcome::Committed) {
       reception_.statistics.commits.observe(Steady::now() - *committing_since_);
     }
-    if (too_many_transactions()) dismiss();
+    if (reception_.too_many_transactions()) dismiss();
   }
 }
 
@@ -178,10 +181,6 @@ void Conversation::expect_answer() {
   if (std::exchange(owes_answer_, true) || output_.size() > xa::kMaxRequestSize) {
     throw xa::ProtocolError("a request came before the answer to the last one was read");
   }
-}
-
-bool Conversation::too_many_transactions() const {
-  return engine().coordinator().live_count() >= reception_.config.limits.transactions;
 }
 
 }  // namespace tmd::daemon

@@ -21,6 +21,10 @@ struct Reception {
   Incarnation* incarnation = nullptr;  // set whenever there is a session
   bool open = false;                   // to new sessions
   std::size_t max_sessions = 0;
+
+  // These two need the incarnation. The first says why no session may open, or nothing.
+  std::string limit_reached() const;
+  bool too_many_transactions() const;
 };
 
 class Conversation {
@@ -66,11 +70,9 @@ class Conversation {
   void dispatch(const xa::Request& request, const Deliver& deliver);
   void greet(const xa::Hello& hello);
   void postpone();
-  void enforce_limits() const;
   void require_rights() const;
   void keep_account(const xa::Request& request);
   void expect_answer();
-  bool too_many_transactions() const;
 
   recovery::Engine& engine() const { return reception_.incarnation->engine(); }
   xa::Time now() const { return reception_.incarnation->clock().now(); }

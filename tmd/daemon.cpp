@@ -5,6 +5,7 @@
 #include <csignal>
 #include <list>
 
+#include "tmd/api/api_server.hpp"
 #include "tmd/group.hpp"
 #include "tmd/listener.hpp"
 #include "tmd/logging.hpp"
@@ -30,13 +31,17 @@ std::string in_one_line(const xa::Problem& problem) {
 }
 
 void require_same_places(const Config& running, const Config& wanted) {
-  const auto tcp = [](const Config& config) { return config.tcp ? config.tcp->listen.str() : ""; };
+  const auto tcp = [](const std::optional<TcpConfig>& port) {
+    return port ? port->listen.str() : "";
+  };
   for (const auto& [key, same] : {std::pair{"socket", running.socket == wanted.socket},
                                   {"socket_mode", running.socket_mode == wanted.socket_mode},
                                   {"data_dir", running.data_dir == wanted.data_dir},
                                   {"the etcd settings", running.etcd == wanted.etcd},
                                   {"name", !running.etcd || running.name == wanted.name},
-                                  {"tcp.listen", tcp(running) == tcp(wanted)},
+                                  {"tcp.listen", tcp(running.tcp) == tcp(wanted.tcp)},
+                                  {"http.listen", tcp(running.http) == tcp(wanted.http)},
+                                  {"http.socket", running.http_socket == wanted.http_socket},
                                   {"metrics.listen", running.metrics == wanted.metrics}}) {
     if (!same) throw xa::Problem(fmt::format("a change of {} needs a restart", key));
   }
@@ -83,6 +88,12 @@ class Daemon {
       listeners_.emplace_back(loop_, config_.tcp->listen, inherited,
                               [this](int socket) { server_.take_remote(socket); });
     }
+    const auto to_api = [this](int socket) { api_.take(socket); };
+    if (config_.http) listeners_.emplace_back(loop_, config_.http->listen, inherited, to_api);
+    if (config_.http_socket) {
+      listeners_.emplace_back(loop_, transport::Address::of_path(*config_.http_socket), inherited,
+                              to_api, config_.socket_mode);
+    }
     if (config_.metrics) {
       listeners_.emplace_back(loop_, *config_.metrics, inherited, [this](int socket) {
         http_.take(socket, config_.limits.peer_timeout);
@@ -91,7 +102,7 @@ class Daemon {
     if (inherited.empty()) return;
     throw xa::Problem(fmt::format("systemd passed a socket for {}, which is not in the config",
                                   transport::Address::local_end(inherited.front()).str()),
-                      "", "Each ListenStream= must equal socket, tcp.listen or metrics.listen.");
+                      "", "Each ListenStream= must equal a socket or a listen of the config.");
   }
 
   void open(StartedLog started) {
@@ -250,6 +261,7 @@ class Daemon {
   Statistics statistics_;
   std::unique_ptr<Group> group_ = join_group();
   Server server_{loop_, config_, statistics_, group_.get()};
+  ApiServer api_{loop_, server_};
   Monitor monitor_{server_.reception()};
   HttpServer http_{loop_, [this](std::string_view path) { return monitor_.page(path); }};
   std::unique_ptr<Incarnation> incarnation_;

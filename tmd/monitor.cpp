@@ -117,10 +117,18 @@ void Monitor::expose_daemon(Exposition& out) const {
     out.gauge("tmd_group_members", "The daemons in the group, with the leader.")
         .sample(group->view().members.size());
   }
-  if (const auto& tcp = reception_.config.tcp; tcp && tcp->tls) {
-    out.gauge("tmd_certificate_expiry_timestamp_seconds", "The first expiry in each file.")
-        .sample("certificate", "server", tcp->tls->certificate_expiry.time_since_epoch().count())
-        .sample("certificate", "client_ca", tcp->tls->client_ca_expiry.time_since_epoch().count());
+  const Config& config = reception_.config;
+  bool named = false;
+  for (const auto& [prefix, port] : {std::pair{"", &config.tcp}, {"http_", &config.http}}) {
+    if (!*port || !(*port)->tls) continue;
+    if (!std::exchange(named, true)) {
+      out.gauge("tmd_certificate_expiry_timestamp_seconds", "The first expiry in each file.");
+    }
+    const TlsAccess& tls = *(*port)->tls;
+    out.sample("certificate", prefix + std::string("server"),
+               tls.certificate_expiry.time_since_epoch().count())
+        .sample("certificate", prefix + std::string("client_ca"),
+                tls.client_ca_expiry.time_since_epoch().count());
   }
 }
 

@@ -209,6 +209,7 @@ void Server::drain() {
 }
 
 bool Server::idle() const {
+  if (annex_ && !annex_->idle()) return false;
   const Steady::duration waited = Steady::now() - draining_since_;
   return std::ranges::all_of(sessions_, [&](const auto& entry) {
     return waited >= entry.second->farewell() && !entry.second->busy();
@@ -217,12 +218,14 @@ bool Server::idle() const {
 
 void Server::close() {
   for (const auto& peer : members(sessions_)) peer->close();
+  if (annex_) annex_->close();
   reception_.incarnation = nullptr;
 }
 
 // A TCP peer that has no session yet may be in a handshake under the old certificates.
 void Server::reconfigure() {
   fit_descriptors();
+  if (annex_) annex_->reconfigure();
   renew_sessions();
   for (const auto& peer : members(newcomers_)) {
     if (peer->remote()) peer->close();
@@ -232,7 +235,8 @@ void Server::reconfigure() {
 
 void Server::reply(xa::SessionId session, const xa::Response& response) {
   const auto peer = sessions_.find(session);
-  if (peer != sessions_.end()) peer->second->say(response);
+  if (peer != sessions_.end()) return peer->second->say(response);
+  if (annex_) annex_->reply(session, response);
 }
 
 void Server::renew_sessions() {
@@ -259,7 +263,8 @@ void Server::fit_descriptors() {
 
   const std::size_t quarter = limit.rlim_cur / 4;
   max_newcomers_ = std::min(kMaxNewcomers, quarter);
-  const std::size_t room = limit.rlim_cur - max_newcomers_ - std::min(kSpareDescriptors, quarter);
+  std::size_t room = limit.rlim_cur - max_newcomers_ - std::min(kSpareDescriptors, quarter);
+  if (reception_.config.serves_http()) room /= 2;  // it may have as many connections again
   reception_.max_sessions = std::min(reception_.config.limits.connections, room);
   if (room < reception_.config.limits.connections) {
     log(xa::Severity::Warning,

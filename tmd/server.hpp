@@ -18,10 +18,23 @@
 
 namespace tmd::daemon {
 
+// Clients that come in another way, and follow the Server's drains and reloads.
+class Annex {
+ public:
+  virtual ~Annex() = default;
+
+  virtual void reply(xa::SessionId session, const xa::Response& response) = 0;
+  virtual bool idle() const = 0;
+  virtual void close() = 0;
+  virtual void reconfigure() = 0;
+};
+
 class Server final : public Clients {
  public:
   Server(Loop& loop, const Config& config, Statistics& statistics, const Group* group);
   ~Server() override;
+
+  void attach(Annex& annex) { annex_ = &annex; }
 
   // Each takes a socket that was just accepted.
   void take_local(int socket);
@@ -61,6 +74,7 @@ class Server final : public Clients {
 
   Loop& loop_;
   Reception reception_;
+  Annex* annex_ = nullptr;
   std::size_t max_newcomers_ = 0;
   std::uint64_t arrivals_ = 0;
   Steady::time_point draining_since_;

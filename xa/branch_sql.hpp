@@ -44,6 +44,12 @@ struct Reply {
   Twist twist = Twist::None;
 };
 
+// Whether the branch's connection is to run another operation after this one.
+inline bool more_follows(Operation operation, const Reply& reply) {
+  return operation == Operation::Prepare ||
+         (operation == Operation::CommitOnePhase && reply.status == Reply::Status::Refused);
+}
+
 struct BranchSpec {
   BranchId id;
   std::string schema;  // of the witness table; empty for no witness
@@ -76,6 +82,9 @@ class BranchSql {
   }
 
   virtual Script script(Operation operation, const BranchSpec& branch) const = 0;
+
+  // Of the script's last statement, where the dialect has tags.
+  virtual std::string_view tag_of_success(Operation /*operation*/) const { return {}; }
 
   // `earlier` is the last error that the application's own statements met.
   virtual Reply read(Operation operation, std::span<const Result> results,

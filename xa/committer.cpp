@@ -1,6 +1,6 @@
 #include "xa/committer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cassert>
@@ -25,6 +25,13 @@ Cause cause_of(const std::string& resource, const Reply& reply) {
   std::string reason = fmt::format("on \"{}\", {}", resource, reply.remark);
   if (reply.error) reason += (reply.remark.empty() ? "" : ": ") + describe(*reply.error);
   return {std::move(reason), resource, reply.error, reply.conflict};
+}
+
+std::string no_such_resource(std::span<const ResourceInfo> known) {
+  std::vector<std::string_view> names;
+  names.reserve(known.size());
+  for (const ResourceInfo& resource : known) names.push_back(resource.name);
+  return fmt::format("tmd has no such resource, only {}", fmt::join(names, ", "));
 }
 
 std::string Committer::objection_to(const ResourceInfo& resource, bool writes) const {
@@ -151,6 +158,10 @@ Committer::Step Committer::unsent(Time now) {
   assert(polls_ == 0);
   const bool unbound = path_ == Path::Classic || (is_joiner() && !noted_);
   return phase_ == Phase::Asking && unbound ? rollback(kDaemonLost, now) : answered({}, now);
+}
+
+bool Committer::Work::undoes_a_prepare() const {
+  return std::ranges::count(commands, Operation::RollbackPrepared, &Command::operation) > 0;
 }
 
 std::vector<std::string> Committer::unfinished() const {

@@ -41,6 +41,9 @@ struct Cause {
 
 Cause cause_of(const std::string& resource, const Reply& reply);
 
+std::string no_such_resource(std::span<const ResourceInfo> known);
+
+inline const Cause kRolledBackOnPurpose{"the application rolled it back"};
 inline const Cause kTimeout{kTimeoutPassed};
 inline const Cause kDaemonLost{.reason = "the connection to tmd was lost", .retryable = true};
 
@@ -55,6 +58,9 @@ class Committer {
   struct Work {
     std::vector<Command> commands;
     Time until;
+
+    // If so, send RollingBack first.
+    bool undoes_a_prepare() const;
   };
 
   // Send it on the transaction's session; then answered() or unsent().

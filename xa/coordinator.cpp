@@ -39,8 +39,14 @@ Welcome Coordinator::open_session(std::string client, Time now) {
   if (last_session_ == std::numeric_limits<SessionId>::max()) {
     throw ProtocolError("tmd has used up its session numbers, and needs a restart");
   }
-  sessions_.emplace(++last_session_, Session{std::move(client)});
-  return {log_, incarnation_, last_session_, now, resources_, overlap_};
+  return reopen_session(++last_session_, 0, std::move(client), now);
+}
+
+Welcome Coordinator::reopen_session(SessionId session, std::uint32_t sequence, std::string client,
+                                    Time now) {
+  assert(session <= last_session_ && !sessions_.contains(session));
+  sessions_.emplace(session, Session{std::move(client), sequence});
+  return {log_, incarnation_, session, now, resources_, overlap_};
 }
 
 void Coordinator::begin(SessionId session, const Begin& begin, Time now) {

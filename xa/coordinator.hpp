@@ -28,6 +28,9 @@ class Coordinator {
 
   // From clients. These throw ProtocolError, after which the caller closes the session.
   Welcome open_session(std::string client, Time now);
+  // Only for a client inside the daemon, whose Begin is read before anyone learns of the id.
+  // `sequence` is the last that the closed session used.
+  Welcome reopen_session(SessionId session, std::uint32_t sequence, std::string client, Time now);
   void begin(SessionId session, const Begin& begin, Time now);
   void enlisted(SessionId session, const Enlisted& enlisted, Time now);
   void intent(SessionId session, Time now);

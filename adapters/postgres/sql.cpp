@@ -27,7 +27,7 @@ std::string_view tag_of(Operation operation) {
     case Operation::CommitOnePhase: return "COMMIT";
     case Operation::CommitPrepared: return "COMMIT PREPARED";
     case Operation::RollbackPrepared: return "ROLLBACK PREPARED";
-    case Operation::Rollback:
+    case Operation::Rollback: return "SELECT";  // of the gate; any tag will do
     case Operation::Abandon: break;
   }
   return {};
@@ -97,6 +97,8 @@ class PostgresSql final : public xa::BranchSql {
     }
     return {};
   }
+
+  std::string_view tag_of_success(Operation operation) const override { return tag_of(operation); }
 
   Reply read(Operation operation, std::span<const Result> results,
              const std::optional<DatabaseError>& earlier) const override {

@@ -1,0 +1,134 @@
+// A client of tmd's HTTP API. It runs the statements that the daemon names and sends back what they
+// gave, so it knows nothing of two-phase commit. docs/http.md shows how to use it.
+'use strict';
+const { randomUUID } = require('node:crypto');
+const { json } = require('node:stream/consumers');
+const { setTimeout: sleep } = require('node:timers/promises');
+
+const AS_TEXT = { getTypeParser: () => String };
+
+// A pg.Client. It takes a task's statements in one round trip.
+const postgres = (client) => ({
+  close: () => client.end(),
+  run: ({ statements }) =>
+    client.query({ text: statements.join(';'), rowMode: 'array', types: AS_TEXT }).then(
+      (results) => [results].flat().slice(-statements.length).map(({ command, rows }) => ({ tag: command, rows })),
+      ({ severity, code, message }) => [{ error: { sqlstate: severity && code, message } }]),
+});
+
+// A connection of mysql2/promise.
+const mysql = (connection) => ({
+  close: () => connection.destroy(),
+  async run({ statements, stop_at_error }) {
+    const results = [];
+    for (const sql of statements) {
+      results.push(await connection.query({ sql, rowsAsArray: true }).then(
+        ([rows]) => ({ rows: Array.isArray(rows) ? rows : [] }),
+        ({ sqlState, errno, message }) => ({ error: { sqlstate: sqlState, code: sqlState ? errno : 0, message } })));
+      if (stop_at_error && results.at(-1).error) break;
+    }
+    return results;
+  },
+});
+
+const failure = (message, facts) => Object.assign(new Error(message), facts);
+
+class Client {
+  // An address is {socketPath}, {host, port}, or that with {ca, cert, key}. A group has several.
+  constructor(addresses, options = {}) {
+    this.addresses = [addresses].flat();
+    this.http = require(this.addresses[0].ca ? 'node:https' : 'node:http');
+    this.request = { method: 'POST', headers: { 'content-type': 'application/json' }, agent: new this.http.Agent({ keepAlive: true }) };
+    this.options = { lease_ms: 10000, patience_ms: 10000, ...options };
+  }
+
+  // `drivers` maps names of resources to postgres(...) or mysql(...).
+  begin(drivers, fields) { return new Transaction(this, drivers).open('begin', fields); }
+  join(token, drivers) { return new Transaction(this, drivers).open('join', { token }); }
+
+  // A request may be repeated, so it is, for as long as the daemon is away or busy.
+  async post(method, message) {
+    for (let giveUp; ; await sleep(50)) {
+      const [address] = this.addresses;
+      const options = { ...address, ...this.request, path: `/v1/${method}` };
+      const [status, body] = await new Promise((resolve, reject) => {
+        this.http.request(options, resolve).on('error', reject).end(JSON.stringify(message));
+      }).then(async (response) => [response.statusCode, await json(response)])
+        .catch((error) => [503, { error: error.message }]);
+      if (status === 200) return body;
+      if (status === 503 && address === this.addresses[0]) this.addresses.push(this.addresses.shift());
+      giveUp ??= Date.now() + this.options.patience_ms;
+      if (![429, 503].includes(status) || Date.now() > giveUp) throw failure(body.error, { status });
+    }
+  }
+}
+
+class Transaction {
+  constructor(client, drivers) {
+    Object.assign(this, { client, key: randomUUID(), drivers: Object.values(drivers) });
+    this.enlist = Object.entries(drivers).map(([resource, { read_only, isolation }]) => ({ resource, read_only, isolation }));
+  }
+
+  // These two throw unless they succeed. The error has the fields of an Ending.
+  async commit() { return this.expect('COMMITTED', await this.call('commit')).ending; }
+  async prepare() {
+    this.expect('PREPARED', await this.call('prepare'));
+    this.call('wait');
+  }
+
+  // These two give the Ending. The connections are then the application's again.
+  async wait() { return (await this.last).ending; }
+  async rollback(reason) { return (await (this.state === 'OPEN' ? this.call('rollback', { reason }) : this.last)).ending; }
+
+  async open(method, fields) {
+    const { options } = this.client;
+    this.token = this.expect('OPEN', await this.call(method, { enlist: this.enlist, options, ...fields })).token;
+    return this;
+  }
+
+  expect(wanted, step) {
+    if (wanted === (step.ending?.outcome ?? step.state)) return step;
+    throw failure(step.refusal || step.ending.reason, { id: this.id, ...step.ending });
+  }
+
+  call(method, fields) {
+    if (this.state === 'ENDED') return this.last;
+    return (this.last = this.follow(method, fields).catch((error) => this.lose(error)));
+  }
+
+  async follow(method, fields) {
+    const { client, key } = this;
+    for (;;) {
+      const step = await client.post(method, { key, step: this.step, ...fields });
+      this.lease ??= setInterval(() => client.post('renew', { key }).catch(() => {}), client.options.lease_ms / 3).unref();
+      Object.assign(this, { id: step.id, step: step.step, state: step.state });
+      for (const number of step.close) this.drivers[number].close();
+      if (step.ending || step.refusal) clearInterval(this.lease);
+      if (step.state !== 'RUN') return step;
+      [method, fields] = ['results', { tasks: await Promise.all(step.tasks.map((task) => this.run(task, step.timeout_ms))) }];
+    }
+  }
+
+  run(task, timeout) {
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, timeout, { results: [{ error: { message: 'it did not answer in time' } }] });
+      this.drivers[task.connection].run(task).then((results) => resolve({ results })).finally(() => clearTimeout(timer));
+    });
+  }
+
+  // Without the lease, the daemon finishes the branches. Closing their connections lets it.
+  async lose(error) {
+    if (!this.id) throw error;
+    clearInterval(this.lease);
+    this.state = 'ENDED';
+    for (const driver of this.drivers) driver.close();
+    this.client.post('leave', { key: this.key }).catch(() => {});
+    for (const giveUp = Date.now() + this.client.options.patience_ms; Date.now() < giveUp; await sleep(50)) {
+      const { outcome, reason } = await this.client.post('outcome', { id: this.id }).catch(() => ({}));
+      if (['COMMITTED', 'ROLLED_BACK', 'MIXED'].includes(outcome)) return { ending: { outcome, reason } };
+    }
+    return { ending: { outcome: 'UNKNOWN', reason: error.message } };
+  }
+}
+
+module.exports = { Client, postgres, mysql };

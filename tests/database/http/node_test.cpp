@@ -1,0 +1,67 @@
+// The Node.js client of examples/node, on pg and mysql2.
+#include <fmt/core.h>
+
+#include "tests/database/http/caller.hpp"
+#include "tests/support/node.hpp"
+#include "tests/support/proxy.hpp"
+
+namespace tmd::test {
+namespace {
+
+using testing::EndsWith;
+
+class NodeClient : public HttpTest {
+ protected:
+  NodeClient() { configure(fmt::format("listen = '127.0.0.1:{}'", port_.number())); }
+
+  Command teller_js(const std::string& last_statement, const std::string& token = "") const {
+    return node("tests/database/http/teller.js", {std::to_string(link_.port()), bank.orders.url(),
+                                                  bank.stock.url(), last_statement, token});
+  }
+
+  static std::string id_in(const std::string& out) { return out.substr(0, out.find('\n')); }
+
+  static bool prepares(const Process& joiner) {
+    return eventually([&] { return !joiner.running() || joiner.out().ends_with("PREPARED\n"); }) &&
+           joiner.running();
+  }
+
+  Proxy link_{port_.number()};
+};
+
+TEST_F(NodeClient, CommitsOrRollsBack) {
+  const std::string out = must_run(teller_js("SELECT 1"));
+  EXPECT_THAT(out, EndsWith("COMMITTED\n"));
+  expect_committed(id_in(out));
+  for (const char* last :
+       {"SELECT 1 / 0", "ROLLBACK", "SELECT pg_terminate_backend(pg_backend_pid())"}) {
+    const std::string failed = must_run(teller_js(last));
+    EXPECT_THAT(failed, EndsWith("ROLLED_BACK\n")) << last;
+    expect_rolled_back(id_in(failed));
+  }
+}
+
+TEST_F(NodeClient, JoinsATransactionBegunInCppAndOutlastsACutConnection) {
+  Transaction tx = client.begin();
+  const Process joiner(teller_js("SELECT 1", tx.token()));
+  ASSERT_TRUE(prepares(joiner)) << joiner.out() << joiner.err();
+  link_.cut();
+  link_.heal();
+  EXPECT_THAT(tx.commit().pending, testing::IsEmpty());
+  EXPECT_TRUE(in_ledger(bank.orders, tx.id()) && in_ledger(bank.stock, tx.id()));
+  EXPECT_EQ(joiner.wait(), 0);
+  EXPECT_THAT(joiner.out(), EndsWith("COMMITTED\n"));
+}
+
+TEST_F(NodeClient, LearnsTheOutcomeAfterARestartOfTheDaemon) {
+  Transaction tx = client.begin();
+  const Process joiner(teller_js("SELECT 1", tx.token()));
+  ASSERT_TRUE(prepares(joiner)) << joiner.out() << joiner.err();
+  daemon.restart();
+  EXPECT_EQ(joiner.wait(), 0);
+  EXPECT_THAT(joiner.out(), EndsWith("ROLLED_BACK\n"));
+  expect_rolled_back(tx.id());
+}
+
+}  // namespace
+}  // namespace tmd::test

@@ -1,0 +1,33 @@
+// Makes one transfer with the Node.js client, and prints the id and each thing that it is told.
+//
+//   teller.js HTTP_PORT ORDERS_URL STOCK_URL LAST_STATEMENT [TOKEN]
+'use strict';
+const { createConnection } = require('mysql2/promise');
+const pg = require('pg');
+const tmd = require('../../../examples/node/tmd.js');
+
+const [port, ordersUrl, stockUrl, last, token] = process.argv.slice(2);
+
+async function transfer(orders, stock) {
+  const client = new tmd.Client({ host: '127.0.0.1', port }, { patience_ms: 60000 });
+  const drivers = { orders: tmd.postgres(orders), stock: tmd.mysql(stock) };
+  const tx = await (token ? client.join(token, drivers) : client.begin(drivers));
+  console.log(tx.id);
+  for (const [database, amount] of [[orders, -10], [stock, 10]]) {
+    await database.query(`UPDATE accounts SET balance = balance + ${amount} WHERE id = 1`);
+    await database.query(`INSERT INTO ledger VALUES ('${tx.id}', ${amount})`);
+  }
+  await orders.query(last).catch(() => {});
+  if (!token) return tx.commit();
+  await tx.prepare();
+  console.log('PREPARED');
+  return tx.wait();
+}
+
+(async () => {
+  const orders = new pg.Client(ordersUrl).on('error', () => {});
+  await orders.connect();
+  const { outcome, message } = await transfer(orders, await createConnection(stockUrl)).catch((error) => error);
+  console.log(outcome ?? message);
+  process.exit();
+})();
