@@ -82,7 +82,7 @@ bool Channel::send(std::string_view message, Deadline deadline) {
 
 std::optional<std::string> Channel::receive(Deadline deadline, const std::stop_token& stop) {
   try {
-    const std::stop_callback on_stop(stop, [this] { hang_up(); });
+    const std::stop_callback on_stop(stop, [this] { stop_reading(); });
     do {
       std::string_view rest = unread_;
       if (const std::optional<std::string_view> frame =
@@ -95,14 +95,14 @@ std::optional<std::string> Channel::receive(Deadline deadline, const std::stop_t
   } catch (const xa::ProtocolError&) {
     // Whatever is at the other end, it is not tmd.
   }
-  close();
+  if (!stop.stop_requested()) close();
   return std::nullopt;
 }
 
 bool Channel::quiet() const { return is_open() && unread_.empty() && !stream_->has_input(); }
 
 bool Channel::quiet_until(Deadline deadline, const std::stop_token& stop) const {
-  const std::stop_callback on_stop(stop, [this] { hang_up(); });
+  const std::stop_callback on_stop(stop, [this] { stop_reading(); });
   return is_open() && unread_.empty() && !await(Status::WantsInput, deadline);
 }
 
@@ -138,8 +138,8 @@ std::error_code Channel::shake_hands(Deadline deadline) {
   }
 }
 
-void Channel::hang_up() const {
-  if (is_open()) ::shutdown(stream_->socket(), SHUT_RDWR);
+void Channel::stop_reading() const {
+  if (is_open()) ::shutdown(stream_->socket(), SHUT_RD);
 }
 
 bool Channel::read_more(Deadline deadline) {

@@ -30,7 +30,7 @@ class Channel {
   // False proves that the daemon will never see the message.
   bool send(std::string_view message, Deadline deadline);
 
-  // A stop, from any thread, ends the connection.
+  // After a stop, from any thread, the channel can only send. The caller closes it.
   std::optional<std::string> receive(Deadline deadline, const std::stop_token& stop = {});
 
   // Open, with nothing to read.
@@ -47,7 +47,7 @@ class Channel {
  private:
   std::error_code dial(const transport::Address& address, Deadline deadline);
   std::error_code shake_hands(Deadline deadline);
-  void hang_up() const;
+  void stop_reading() const;
   bool read_more(Deadline deadline);
 
   // Whether the call that gave this status is worth making again.

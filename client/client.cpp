@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client/joiner.hpp"
+#include "xa/token.hpp"
 
 namespace tmd {
 namespace {
@@ -29,6 +30,8 @@ Transaction& Transaction::operator=(Transaction&&) noexcept = default;
 Transaction::~Transaction() = default;
 
 std::string Transaction::token() { return work().token(); }
+
+void Transaction::expect_joins(unsigned joins) { work().expect_joins(joins); }
 
 void Transaction::enlist(std::string_view resource, std::unique_ptr<Participant> connection,
                          const BranchOptions& options) {
@@ -108,13 +111,14 @@ Receipt Client::run(const std::function<void(Transaction&)>& body,
       body(tx);
       return tx.commit();
     } catch (...) {
-      if (!tx.work().abandon() || attempt >= attempts) throw;
+      if (!tx.work().withdraw() || attempt >= attempts) throw;
     }
     pause_before_rerun(attempt);
   }
 }
 
-Outcome Client::outcome(std::string_view id) const {
+Outcome Client::outcome(std::string_view id_or_token) const {
+  const std::string_view id = xa::without_secret(id_or_token);
   if (!xa::TxId::parse(id)) {
     throw UsageError(Misuse::InvalidArgument,
                      {.summary = '"' + xa::printable(id) + "\" is not a tmd transaction id"});

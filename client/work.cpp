@@ -50,6 +50,12 @@ const std::string& Work::token() {
   return token_ = token.str();
 }
 
+void Work::expect_joins(unsigned joins) {
+  require_open("count the joins of");
+  token();
+  committer_.expect_joins(joins);
+}
+
 void Work::enlist(std::string_view resource, std::unique_ptr<Participant> connection,
                   const BranchOptions& options) {
   require_open("enlist in");
@@ -113,10 +119,16 @@ void Work::rollback() {
   if (conclusion_->outcome == Outcome::Mixed) throw_outcome(name_, *conclusion_);
 }
 
-bool Work::abandon() {
-  if (!origin_.is_here()) return false;
+void Work::abandon() {
+  if (!origin_.is_here()) return;
   if (rest_) drive(std::exchange(rest_, nullptr)());
   if (!conclusion_) drive(committer_.rollback(xa::kRolledBackOnPurpose, now()));
+}
+
+bool Work::withdraw() {
+  if (!origin_.is_here()) return false;
+  if (!rest_ && !conclusion_) drive(committer_.withdraw(now()));
+  abandon();
   return conclusion_->outcome == Outcome::RolledBack && conclusion_->cause.retryable;
 }
 
@@ -192,6 +204,7 @@ void Work::drive(Step step, Until until) {
                step);
   }
   branches_.clear();
+  if (stop_.stop_requested()) session_->channel().close();
   pool_->give_back(std::move(session_));
 }
 
@@ -261,8 +274,12 @@ Work::Step Work::take(const xa::Committer::Poll& poll) {
   const Deadline deadline = session_->deadline(poll.until);
   std::optional<xa::Report> report;
   try {
-    report = session_->channel().is_open() ? session_->ask<xa::Report>(xa::Inquire{name_}, deadline)
-                                           : pool_->inquire(name_, xa::Duration::zero(), deadline);
+    if (session_->channel().is_open()) {
+      session_->tell(xa::Inquire{name_});
+      const std::optional<xa::Response> answer = session_->hear(deadline, stop_);
+      return committer_.answered(answer, now());
+    }
+    report = pool_->inquire(name_, xa::Duration::zero(), deadline);
   } catch (const Unavailable&) {
     // The daemon is not back yet.
   }

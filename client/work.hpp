@@ -37,6 +37,7 @@ class Work {
 
   // As Transaction's.
   const std::string& token();
+  void expect_joins(unsigned joins);
   void enlist(std::string_view resource, std::unique_ptr<Participant> connection,
               const BranchOptions& options);
   Receipt commit(Until until);
@@ -48,9 +49,11 @@ class Work {
   void prepare();
   Outcome see_through(std::stop_token stop);
 
-  // Rolls back, unless it has ended or is committed. Returns whether it was rolled back and a rerun
-  // may succeed.
-  bool abandon();
+  // Rolls back, unless it has ended or is committed.
+  void abandon();
+
+  // The same. Returns whether it was rolled back and a rerun may succeed.
+  bool withdraw();
 
  private:
   using Step = xa::Committer::Step;

@@ -59,7 +59,7 @@ paths:
       description: "In the state OPEN, commits for all processes. Not for a joiner."
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/Turn"}}}
+        content: {application/json: {schema: {$ref: "#/components/schemas/CommitRequest"}}}
       responses:
         "200":
           description: Done.
@@ -266,6 +266,12 @@ components:
         - DONE
         - UNVERIFIED
         - DAMAGED
+    CommitRequest:
+      type: object
+      properties:
+        key: {type: string}
+        step: {type: integer, minimum: 0, description: "from the last Step"}
+        joins: {type: integer, minimum: 0, description: "roll back unless there were exactly so many, in all processes"}
     DatabaseError:
       type: object
       description: "With neither a state nor a code, it says that the connection is lost."

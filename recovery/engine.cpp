@@ -6,6 +6,8 @@
 #include <cassert>
 #include <utility>
 
+#include "xa/token.hpp"
+
 namespace tmd::recovery {
 namespace {
 
@@ -92,7 +94,7 @@ void Engine::handle(xa::SessionId session, const xa::Release& release, Time now)
 }
 
 void Engine::handle(xa::SessionId session, const xa::Inquire& inquire, Time /*now*/) {
-  inquiries_.ask(inquire.id, [this, session](xa::Report report) {
+  inquiries_.ask(std::string(xa::without_secret(inquire.id)), [this, session](xa::Report report) {
     runtime_.reply(session, explained(std::move(report)));
   });
 }
@@ -110,8 +112,8 @@ void Engine::handle(xa::SessionId session, const xa::Vote& vote, Time now) {
   coordinator_.vote(session, vote, now);
 }
 
-void Engine::handle(xa::SessionId session, const xa::Seal& /*seal*/, Time now) {
-  coordinator_.seal(session, now);
+void Engine::handle(xa::SessionId session, const xa::Seal& seal, Time now) {
+  coordinator_.seal(session, seal, now);
 }
 
 void Engine::handle(xa::SessionId session, const xa::Await& /*await*/, Time now) {

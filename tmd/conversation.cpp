@@ -34,11 +34,12 @@ struct Refusal : xa::ProtocolError {
 
 }  // namespace
 
-std::string Reception::limit_reached() const {
+// A join adds no transaction, and helps one to finish.
+std::string Reception::limit_reached(bool joining) const {
   if (incarnation->engine().coordinator().session_count() >= max_sessions) {
     return fmt::format("tmd has reached its limit of {} connections", max_sessions);
   }
-  if (!too_many_transactions()) return {};
+  if (joining || !too_many_transactions()) return {};
   return fmt::format("tmd has reached its limit of {} unfinished transactions",
                      config.limits.transactions);
 }
@@ -140,14 +141,14 @@ void Conversation::greet(const xa::Hello& hello) {
   postponed_ = !reception_.open && !(hello.joining && reception_.incarnation);
   if (postponed_) return postpone();
   if (!caller_.admin || hello.application != kOperatorsTool) {
-    const std::string limit = reception_.limit_reached();
+    const std::string limit = reception_.limit_reached(hello.joining);
     if (!limit.empty()) throw Refusal(Drop::Limit, limit);
   }
 
   const xa::Welcome welcome = engine().open_session(peer_, now());
   session_ = welcome.session;
   say(welcome);
-  if (!reception_.open) dismiss();
+  if (hello.joining && (!reception_.open || reception_.too_many_transactions())) dismiss();
 }
 
 void Conversation::postpone() {

@@ -23,7 +23,7 @@ struct Reception {
   std::size_t max_sessions = 0;
 
   // These two need the incarnation. The first says why no session may open, or nothing.
-  std::string limit_reached() const;
+  std::string limit_reached(bool joining) const;
   bool too_many_transactions() const;
 };
 

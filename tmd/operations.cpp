@@ -4,6 +4,7 @@
 
 #include "tmd/group.hpp"
 #include "xa/tmd.pb.h"
+#include "xa/token.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::daemon {
@@ -27,7 +28,7 @@ recovery::Operation operation_of(const wire::Operation& request, const Caller& c
     throw xa::ProtocolError(fmt::format("a name or a reason has at most {} bytes", xa::kMaxText));
   }
   return {.action = static_cast<Action>(request.action()),
-          .target = request.target(),
+          .target = std::string(xa::without_secret(request.target())),
           .resource = request.resource(),
           .actor = caller.identity,
           .reason = request.reason(),

@@ -80,7 +80,7 @@ class Arbiter {
   Joined joined(SessionId session, std::string client, Time now);
   void joiner_enlisted(Seat seat, Branch branch, Time now);
   void voted(Seat seat, Time now);
-  void close_company(Time now);
+  void close_company(const Seal& seal, Time now);
   void awaited(Seat seat, Time now);
   void joiner_left(Seat seat, const std::optional<Release>& release, Time now);
   Seat seat_of(BranchNumber number) const;
@@ -148,6 +148,7 @@ class Arbiter {
   void save(Haste haste);
 
   // Joiners.
+  std::string obstacle_to(const Seal& seal, Time now) const;
   void require_closed_company() const;
   bool may_commit_alone() const;
   void serve_company(Time now);

@@ -88,39 +88,48 @@ void Arbiter::joiner_left(Seat seat, const std::optional<Release>& release, Time
   joiner.attended = joiner.awaits_answer = false;
   joiner.in_charge = true;
   joiner.turn_ends = now;
-  if (phase_ == Phase::Active && !joiner.voted) {
+  // A client that rolls back after its vote breaks the protocol, but may still be in time.
+  const bool recants = joiner.writes && release && release->outcome == Outcome::RolledBack;
+  if ((phase_ == Phase::Active || phase_ == Phase::Preparing) && (!joiner.voted || recants)) {
     decision_.reason =
         fmt::format("a joiner ({}) {}", joiner.client,
                     release ? "failed: " + release->reason : "went away before it had prepared");
     company_->retryable = release && release->retryable;
-    decide(Resolution::Abort);
+    phase_ == Phase::Active ? decide(Resolution::Abort)
+                            : decide_durably(Resolution::Abort, decision_.reason);
   }
   if (phase_ == Phase::Decided && release) accept_finished(seat, *release, now);
   conclude(now);
 }
 
-void Arbiter::close_company(Time now) {
+void Arbiter::close_company(const Seal& seal, Time now) {
   if (!company_ || std::exchange(company_->closed, true)) {
     throw ProtocolError("only a shared transaction is sealed, and only once");
   }
-  const auto laggard = std::ranges::find(company_->joiners, false, &Joiner::voted);
-  if (phase_ == Phase::Active && now < deadline_ && laggard == company_->joiners.end()) {
+  if (phase_ == Phase::Active) decision_.reason = obstacle_to(seal, now);
+  if (phase_ == Phase::Active && decision_.reason.empty()) {
     Sealed sealed;
     for (const Branch& branch : decision_.branches) {
       if (branch.writes && seat_of(branch.number) != kInitiator) sealed.joined.push_back(branch);
     }
     return court_.actions.answer(decision_.id.session, sealed);
   }
-  if (phase_ == Phase::Active) {
-    decision_.reason =
-        now >= deadline_
-            ? kTimeoutPassed
-            : fmt::format("a joiner ({}) had not prepared by the commit", laggard->client);
-  }
   if (phase_ != Phase::Decided) decide(Resolution::Abort);
   court_.actions.answer(decision_.id.session, Sealed{decision_.reason, company_->retryable});
   start_turn(now);
   conclude(now);
+}
+
+std::string Arbiter::obstacle_to(const Seal& seal, Time now) const {
+  if (now >= deadline_) return kTimeoutPassed;
+  const std::vector<Joiner>& joiners = company_->joiners;
+  const auto laggard = std::ranges::find(joiners, false, &Joiner::voted);
+  if (laggard != joiners.end()) {
+    return fmt::format("a joiner ({}) had not prepared by the commit", laggard->client);
+  }
+  if (seal.joins.value_or(joiners.size()) == joiners.size()) return {};
+  return fmt::format("it was joined {} times, and its initiator expected {}", joiners.size(),
+                     *seal.joins);
 }
 
 void Arbiter::require_closed_company() const {

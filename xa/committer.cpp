@@ -60,7 +60,7 @@ Committer::Step Committer::commit(Time now) {
   if (overdue(now)) return rollback(kTimeout, now);
   if (!shared_) return set_out(now);
   phase_ = Phase::Sealing;
-  return Ask{Seal{}, now + patience_};
+  return Ask{seal_, now + patience_};
 }
 
 Committer::Step Committer::set_out(Time now) {

@@ -95,6 +95,7 @@ class Committer {
 
   // Others may have joined from now on.
   void share() { shared_ = true; }
+  void expect_joins(std::uint32_t joins) { seal_.joins = joins; }
 
   // Why no such branch can be added; empty if one can.
   std::string objection_to(const ResourceInfo& resource, bool writes) const;
@@ -108,6 +109,7 @@ class Committer {
   Step commit(Time now);
   Step prepare(Time now);
   Step rollback(Cause cause, Time now);
+  Step withdraw(Time now);  // a rollback that first asks whether a joiner's failure was behind it
 
   Step worked(std::span<const Reply> replies, Time now);
   Step told(bool sent, Time now);
@@ -191,6 +193,8 @@ class Committer {
   Phase phase_ = Phase::Open;
   BranchNumber first_ = 0;
   bool shared_ = false;
+  Seal seal_;
+  bool withdrawing_ = false;
   bool noted_ = false;       // the daemon has this joiner's vote
   std::vector<Part> parts_;  // its own, and then those that are prepared elsewhere
   std::vector<Command> commands_;

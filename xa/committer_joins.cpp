@@ -19,8 +19,15 @@ Committer Committer::of_joiner(const Joined& joined, Duration patience) {
   return committer;
 }
 
+Committer::Step Committer::withdraw(Time now) {
+  if (!shared_ || overdue(now)) return rollback(kRolledBackOnPurpose, now);
+  withdrawing_ = true;
+  return commit(now);
+}
+
 Committer::Step Committer::sealed(const Sealed& sealed, Time now) {
   assert(phase_ == Phase::Sealing);
+  if (withdrawing_ && !sealed.retryable) return rollback(kRolledBackOnPurpose, now);
   if (!sealed.refusal.empty()) {
     return rollback({.reason = sealed.refusal, .retryable = sealed.retryable}, now);
   }

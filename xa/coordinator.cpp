@@ -155,8 +155,8 @@ void Coordinator::vote(SessionId session, const Vote& vote, Time now) {
   });
 }
 
-void Coordinator::seal(SessionId session, Time now) {
-  deliver(require_begun(session), [&](Arbiter& tx) { tx.close_company(now); });
+void Coordinator::seal(SessionId session, const Seal& seal, Time now) {
+  deliver(require_begun(session), [&](Arbiter& tx) { tx.close_company(seal, now); });
 }
 
 std::optional<TxId> Coordinator::await(SessionId session, Time now) {

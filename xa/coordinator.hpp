@@ -45,7 +45,7 @@ class Coordinator {
   void share(SessionId session, const Share& share);
   Joined join(SessionId session, const Join& join, Time now);
   void vote(SessionId session, const Vote& vote, Time now);
-  void seal(SessionId session, Time now);
+  void seal(SessionId session, const Seal& seal, Time now);
   std::optional<TxId> await(SessionId session, Time now);
 
   // The transaction that a session has begun or joined, and not released.

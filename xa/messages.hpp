@@ -78,7 +78,10 @@ struct Vote {
   std::vector<BranchNumber> ended;
 };
 
-struct Seal {};
+struct Seal {
+  std::optional<std::uint32_t> joins;
+};
+
 struct Await {};
 
 // An operator's request, still encoded: the protocol has no use for its parts.

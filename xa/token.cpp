@@ -16,6 +16,10 @@ bool same_secret(std::string_view left, std::string_view right) {
   return difference == 0;
 }
 
+std::string_view without_secret(std::string_view text) {
+  return Token::parse(text) ? text.substr(0, text.find('_')) : text;
+}
+
 std::optional<Token> Token::parse(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));

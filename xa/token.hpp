@@ -28,6 +28,9 @@ struct Token {
   std::string str() const { return id.str() + '_' + secret; }
 };
 
+// For text that should be an id: the id of a token, and anything else as it is.
+std::string_view without_secret(std::string_view text);
+
 inline constexpr const char* kNotAToken = "that is not a tmd token";
 
 }  // namespace tmd::xa

@@ -99,7 +99,11 @@ void fill(wire::Request& out, const Vote& vote) {
   out.mutable_vote()->mutable_ended()->Add(vote.ended.begin(), vote.ended.end());
 }
 
-void fill(wire::Request& out, Seal) { out.mutable_seal(); }
+void fill(wire::Request& out, const Seal& seal) {
+  wire::Seal& message = *out.mutable_seal();
+  if (seal.joins) message.set_joins(*seal.joins);
+}
+
 void fill(wire::Request& out, Await) { out.mutable_await(); }
 
 void fill(wire::Request& out, const Inquire& ask) { out.mutable_inquire()->set_id(utf8(ask.id)); }
@@ -264,7 +268,8 @@ Request decode_request(std::string_view message) {
     case wire::Request::kShare: return Share{clipped(request.share().secret())};
     case wire::Request::kJoin: return Join{clipped(request.join().token())};
     case wire::Request::kVote: return Vote{branch_numbers(request.vote().ended())};
-    case wire::Request::kSeal: return Seal{};
+    case wire::Request::kSeal:
+      return request.seal().has_joins() ? Seal{request.seal().joins()} : Seal{};
     case wire::Request::kAwait: return Await{};
     case wire::Request::KIND_NOT_SET:
       throw ProtocolError("a request is empty, or of a kind that this tmd does not know");

@@ -70,7 +70,7 @@ class Transaction {
   }
 
   // These two throw unless they succeed. The error has the fields of an Ending.
-  async commit() { return this.expect('COMMITTED', await this.call('commit')).ending; }
+  async commit(fields) { return this.expect('COMMITTED', await this.call('commit', fields)).ending; }
   async prepare() {
     this.expect('PREPARED', await this.call('prepare'));
     this.call('wait');

@@ -9,6 +9,7 @@
 namespace travel {
 namespace {
 
+// It never tries again. After a failure the service may have prepared, so the trip is rolled back.
 void call_service(std::uint16_t port, int trip, const std::string& token) {
   boost::asio::io_context io;
   tcp::socket socket(io);
@@ -32,6 +33,7 @@ int book_trip(const std::string& socket, std::uint16_t flights, std::uint16_t ho
   tmd::Transaction tx = tmd::Client(socket, {.application = "portal"}).begin();
   call_service(flights, trip, tx.token());
   call_service(hotels, trip, tx.token());
+  tx.expect_joins(2);
   tx.commit();
   std::cout << "booked\n";
   return 0;

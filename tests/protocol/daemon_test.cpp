@@ -106,7 +106,7 @@ class DaemonStory final : Actions {
     } else if (verb == "vote") {
       coordinator_->vote(speaker_, {}, now_);
     } else if (verb == "seal") {
-      coordinator_->seal(speaker_, now_);
+      coordinator_->seal(speaker_, words.size() > 1 ? Seal{std::stoi(words[1])} : Seal{}, now_);
     } else if (verb == "await") {
       if (coordinator_->await(speaker_, now_)) print("look it up in the log");
     } else {

@@ -111,11 +111,12 @@ void Agent::take_results(const api::ResultsRequest& request) {
   run(run_until_, std::move(after_run_));
 }
 
-void Agent::commit() {
+void Agent::commit(const api::CommitRequest& request) {
   require(api::Step::OPEN);
   if (committer_.is_joiner()) {
     throw Rejection(HttpStatus::Conflict, "a joiner cannot commit", "Call /v1/prepare.");
   }
+  if (request.has_joins()) committer_.expect_joins(request.joins());
   committing_since_ = Steady::now();
   drive(committer_.commit(now()));
 }

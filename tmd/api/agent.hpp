@@ -33,7 +33,7 @@ class Agent : public std::enable_shared_from_this<Agent> {
   void join(const api::JoinRequest& request);
   void enlist(const api::EnlistRequest& request);
   void take_results(const api::ResultsRequest& request);
-  void commit();
+  void commit(const api::CommitRequest& request);
   void prepare();
   void wait();
   void rollback(const std::string& reason);

@@ -87,7 +87,8 @@ bool Gateway::serve_transaction(const ApiCall& call) {
     const auto request = from_json<api::RollbackRequest>(call.body);
     turn(request, [&](Agent& tx) { tx.rollback(request.reason()); });
   } else if (method == "commit") {
-    turn(from_json<api::Turn>(call.body), &Agent::commit);
+    const auto request = from_json<api::CommitRequest>(call.body);
+    turn(request, [&](Agent& tx) { tx.commit(request); });
   } else if (method == "prepare") {
     turn(from_json<api::Turn>(call.body), &Agent::prepare);
   } else if (method == "wait") {
@@ -107,7 +108,7 @@ void Gateway::start(const ApiCall& call, const std::string& key, const api::Opti
   if (leases_.knows(call, key)) return leases_.take_turn(call, key, 0, deed);
   count(call);
   Switchboard& open_board = board(joining);
-  if (const std::string limit = reception_.limit_reached(); !limit.empty()) {
+  if (const std::string limit = reception_.limit_reached(joining); !limit.empty()) {
     ++reception_.statistics.drops[static_cast<std::size_t>(Drop::Limit)];
     throw Rejection(HttpStatus::Unavailable, limit, "Try again shortly.");
   }

@@ -104,7 +104,14 @@ class Transaction {
 
   // Lets whoever holds it join, so keep it out of logs. It is the same each time, and safe in a URL
   // or an HTTP header. Throws RolledBack.
+  //
+  // After a call that did not clearly succeed, roll back, and never repeat it in this transaction:
+  // its work may be prepared all the same, and would be committed.
   std::string token();
+
+  // Has commit() roll back unless there were exactly so many joins, in all processes. That catches
+  // a call that a proxy repeated, and a service that never joined. Throws RolledBack.
+  void expect_joins(unsigned joins);
 
   // Starts a branch on a connection that is not in a transaction. Throws UsageError, which changes
   // nothing, or RolledBack, which ends the transaction.
@@ -166,8 +173,8 @@ class Part {
   // must not throw. The Part need not outlive it, but the connections must.
   void on_outcome(std::function<void(Outcome)> callback);
 
-  // Stops waiting, and has the daemon finish what is still prepared. MariaDB lets go of a prepared
-  // branch only if its connection is closed. Gives Unknown, unless the outcome was there.
+  // Stops waiting, and has the daemon finish what is still prepared. A connection to MySQL or
+  // MariaDB may have to be closed for that. Gives Unknown, unless the outcome was there.
   Outcome leave();
 
   // Before prepare(). Does nothing if the part is already rolled back.
@@ -204,7 +211,7 @@ class Client {
               int attempts = 10) const;
 
   // What became of a transaction. Throws Unavailable.
-  Outcome outcome(std::string_view id) const;
+  Outcome outcome(std::string_view id_or_token) const;
 
  private:
   std::shared_ptr<client::SessionPool> sessions_;

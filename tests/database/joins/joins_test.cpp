@@ -108,7 +108,47 @@ TEST_P(Joins, AJoinerThatLeavesHasTheDaemonCommitForIt) {
   expect_committed(tx.id());
 }
 
+TEST_P(Joins, TheInitiatorCanInsistOnTheirNumber) {
+  for (const unsigned expected : {0, 2, 1}) {
+    Transaction tx = initiate();
+    Part part = prepared(tx);
+    tx.expect_joins(expected);
+    if (expected == 1) return expect_committed(tx.commit().id);
+    EXPECT_THAT(failed_commit(tx).detail(), HasSubstr("joined 1 times"));
+    EXPECT_EQ(part.wait(), Outcome::RolledBack);
+  }
+}
+
 using Tokens = BankTest;
+
+TEST_F(Tokens, AJoinersConflictIsRunAgain) {
+  int attempts = 0;
+  const auto body = [&](Transaction& tx) {
+    Part part = client.join(tx.token(), {.isolation = Isolation::RepeatableRead});
+    part.enlist("orders", borrow(teller.orders));
+    if (++attempts == 1) connect(bank.orders)->exec("UPDATE accounts SET balance = balance");
+    try {
+      teller.orders.exec("UPDATE accounts SET balance = balance");
+    } catch (const SqlError&) {
+      part.rollback();
+      EXPECT_TRUE(eventually_answers(client, tx.id(), Outcome::RolledBack));
+      throw;
+    }
+    part.prepare();
+  };
+  client.run(body);
+  EXPECT_EQ(attempts, 2);
+}
+
+TEST_F(Tokens, AreHonouredAtTheLimitOfTransactions) {
+  daemon.options.settings = "[limits]\ntransactions = 1";
+  daemon.restart();
+  Transaction tx = client.begin();
+  const std::string token = tx.token();
+  EXPECT_THROW(client.begin(), Unavailable);
+  client.join(token).prepare();
+  tx.commit();
+}
 
 TEST_F(Tokens, OpenOnlyTheirOwnTransactionAndOnlyUntilItsCommit) {
   const auto refusal = [&](const std::string& token) -> std::string {
@@ -142,8 +182,9 @@ TEST_F(Tokens, ShowNowhere) {
   part.prepare();
   std::string shown = daemon.tmctl({"show", tx.id()}).out + daemon.tmctl({"--json", "list"}).out;
   EXPECT_THAT(shown, HasSubstr("prepared by hotels"));
-  EXPECT_EQ(daemon.tmctl({"abort", tx.id(), "--reason", "a drill", "--yes"}).status, 0);
+  EXPECT_EQ(daemon.tmctl({"abort", tx.token(), "--reason", "a drill", "--yes"}).status, 0);
   EXPECT_EQ(part.wait(), Outcome::RolledBack);
+  EXPECT_EQ(client.outcome(tx.token()), Outcome::RolledBack);
   shown += daemon.tmctl({"audit"}).out + daemon.log();
   for (const auto& file : std::filesystem::directory_iterator(daemon.data_dir())) {
     shown += read_file(file.path());
