@@ -233,7 +233,8 @@ TEST_F(SwitchTakeover, RescueCommitsItsBranchOnAnothersWitness) {
   const std::string config = daemon.config_file();
   EXPECT_THAT(daemon.tmctl({"rescue", "--config", config}).out, HasSubstr("keeps no witnesses"));
   const Finished rescue =
-      daemon.tmctl({"rescue", "--config", config, "--apply", "--yes", "--reason", "log lost"});
+      daemon.tmctl({"rescue", "--config", config, "--apply", "--yes", "--reason", "log lost",
+                    "--audit", folder / "rescue.jsonl"});
   EXPECT_EQ(script->committed, 1) << rescue.out << rescue.err;
   skip_ending_check();
 }
