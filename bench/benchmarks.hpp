@@ -13,9 +13,11 @@ void one_database(const Rules& rules);
 void settings(const Rules& rules);
 void interfaces(const Rules& rules);
 void alone(const Rules& rules);
+void replication(const Rules& rules);
 
 void memory(int transactions, bool on_databases);
 void takeover(int samples);
+void failover(int samples);
 void restart(const std::vector<int>& sizes);
 
 }  // namespace tmd::bench

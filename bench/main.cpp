@@ -11,6 +11,7 @@ int main(int argc, char** argv) try {
   int transactions = 1'000'000;
   bool on_databases = false;
   int samples = 100;
+  int failovers = 20;
   std::vector<int> sizes{1000, 10'000};
 
   CLI::App app("Measures tmd on throw-away database servers.", "scripts/bench");
@@ -34,6 +35,7 @@ int main(int argc, char** argv) try {
   tournament("one-database", bench::one_database, "One-phase commits, beside plain ones");
   tournament("settings", bench::settings, "Four databases, TLS, many clients, and pruning");
   tournament("interfaces", bench::interfaces, "Each driver and language, beside bare C++");
+  tournament("replication", bench::replication, "The log in etcd, beside SQLite");
   tournament("alone", bench::alone, "tmd and Bitronix on resources that do nothing");
 
   CLI::App* memory = app.add_subcommand("memory", "The daemon's size over a long run");
@@ -44,6 +46,10 @@ int main(int argc, char** argv) try {
   CLI::App* takeover = app.add_subcommand("takeover", "From a client's death to free locks");
   takeover->add_option("--samples", samples, "Clients to kill at each step")->check(positive);
   takeover->callback([&] { bench::takeover(samples); });
+
+  CLI::App* failover = app.add_subcommand("failover", "From the leader's death to new commits");
+  failover->add_option("--samples", failovers, "Leaders to kill")->check(positive);
+  failover->callback([&] { bench::failover(failovers); });
 
   CLI::App* restart = app.add_subcommand("restart", "From the daemon's start to nothing in doubt");
   restart->add_option("--transactions", sizes, "How many are in doubt")->check(positive);

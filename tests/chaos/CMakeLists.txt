@@ -23,5 +23,7 @@ add_dependencies(chaos tmd tmctl)
 
 add_test(NAME audit.debian COMMAND test_audit)
 add_test(NAME chaos.debian COMMAND chaos --seconds 60 --seed 1)
-set_tests_properties(audit.debian chaos.debian PROPERTIES ENVIRONMENT TMD_TEST_SERVERS=debian
+add_test(NAME chaos_etcd.debian COMMAND chaos --failovers 6 --seed 1)
+set_tests_properties(audit.debian chaos.debian chaos_etcd.debian
+  PROPERTIES ENVIRONMENT TMD_TEST_SERVERS=debian
   LABELS debian TIMEOUT 1200)

@@ -78,7 +78,7 @@ Findings audit_transaction(const std::string& id, const History& history, const 
 
 Books read_books(const Bank& bank) { return {read_side(bank.orders), read_side(bank.stock)}; }
 
-Findings leftovers(const Bank& bank, const Daemon& daemon) {
+Findings leftovers(const Bank& bank, const std::string& socket) {
   Findings findings;
   for (const std::string& branch : bank.prepared()) findings.push_back(branch + " is prepared");
   for (const Address& database : {bank.orders, bank.stock}) {
@@ -87,15 +87,15 @@ Findings leftovers(const Bank& bank, const Daemon& daemon) {
       findings.push_back(fmt::format("{} accounts are locked in {}", locked, database.database));
     }
   }
-  const Finished list = daemon.tmctl({"list"});
+  const Finished list = run({.arguments = {built_program("tmctl"), "--socket", socket, "list"}});
   if (list.status != 0 || list.out.find("tmd1-") != std::string::npos) {
     findings.push_back("tmctl list says:\n" + list.out + list.err);
   }
   return findings;
 }
 
-void inquire_about_all(Testimony& testimony, const Daemon& daemon) {
-  const Client client(daemon.socket(), {.connect_timeout = kPatience});
+void inquire_about_all(Testimony& testimony, const std::string& socket) {
+  const Client client(socket, {.connect_timeout = kPatience});
   auto patience = kPatience;
   for (auto& entry : testimony) {
     Outcome outcome = Outcome::InProgress;

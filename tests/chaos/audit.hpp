@@ -32,10 +32,10 @@ struct Books {
 Books read_books(const Bank& bank);
 
 // Prepared branches, locked accounts, and whatever the daemon still lists.
-Findings leftovers(const Bank& bank, const Daemon& daemon);
+Findings leftovers(const Bank& bank, const std::string& socket);
 
 // Adds what outcome() says of each transaction, once it no longer says "in progress".
-void inquire_about_all(Testimony& testimony, const Daemon& daemon);
+void inquire_about_all(Testimony& testimony, const std::string& socket);
 
 // For a bank that has come to rest, after inquire_about_all().
 Findings audit(const Testimony& testimony, const Books& books);

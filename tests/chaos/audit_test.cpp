@@ -24,7 +24,7 @@ class Audit : public BankTest {
     });
     ASSERT_EQ(clerk_process.wait(), 0) << clerk_process.err();
     hear(testimony, clerk_process.out());
-    inquire_about_all(testimony, daemon);
+    inquire_about_all(testimony, daemon.socket());
     ASSERT_EQ(testimony.size(), 2);
     committed = testimony.begin()->first;
     rolled_back = testimony.rbegin()->first;
@@ -51,7 +51,7 @@ class Audit : public BankTest {
 TEST_F(Audit, PassesHonestBooks) {
   EXPECT_THAT(findings(), IsEmpty());
   EXPECT_THAT(findings_with(committed + " answer roll"), IsEmpty()) << "a line cut short";
-  EXPECT_TRUE(eventually([this] { return leftovers(bank, daemon).empty(); }));
+  EXPECT_TRUE(eventually([this] { return leftovers(bank, daemon.socket()).empty(); }));
 }
 
 TEST_F(Audit, CatchesForgedAnswers) {
@@ -88,7 +88,7 @@ TEST_F(Audit, CatchesChangedAndAddedRows) {
 TEST_F(Audit, CatchesLeftovers) {
   const ForkedTransfer stuck(bank, daemon.socket(), {after("XA PREPARE", pause_self)});
   ASSERT_TRUE(eventually([&] { return stuck.paused(); }));
-  EXPECT_THAT(leftovers(bank, daemon),
+  EXPECT_THAT(leftovers(bank, daemon.socket()),
               ElementsAre(HasSubstr("orders is prepared"), HasSubstr("stock is prepared"),
                           HasSubstr("locked in orders"), HasSubstr("locked in stock"),
                           HasSubstr(stuck.transaction_id())));

@@ -69,12 +69,21 @@ Tally print_answers(const Town& town) {
   return total;
 }
 
-Findings weather(Town& town, std::chrono::seconds length, std::uint32_t seed) try {
-  const auto end = std::chrono::steady_clock::now() + length;
-  const FaultCounts faults =
-      storm(town, seed, [&] { return interrupted || std::chrono::steady_clock::now() >= end; });
+// How long the faults go on.
+struct Length {
+  int seconds = 60;
+  int failovers = 0;  // if any, these count instead, and the log is in etcd
+};
+
+Findings weather(Town& town, const Length& length, std::uint32_t seed) try {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(length.seconds);
+  const FaultCounts faults = storm(town, seed, [&] {
+    return interrupted || (town.etcd ? town.changes_of_leader() >= length.failovers
+                                     : std::chrono::steady_clock::now() >= end);
+  });
   if (interrupted) return {"the run was interrupted"};
   print_faults(faults);
+  if (town.etcd) fmt::print("\nThe leader changed {} times.\n", town.changes_of_leader());
   Findings findings = town.close();
   if (print_answers(town).committed == 0) findings.emplace_back("nothing was committed");
   return findings;
@@ -82,14 +91,14 @@ Findings weather(Town& town, std::chrono::seconds length, std::uint32_t seed) tr
   return {error.what()};
 }
 
-int run_chaos(std::chrono::seconds length, std::uint32_t seed) {
+int run_chaos(const Length& length, std::uint32_t seed) {
   // Dying at once could leave a server paused for good.
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = true; });
 
   Dice seeds(seed);
-  Town town(seeds.seed());
-  std::cout << "Seed " << seed << ", for " << length.count() << " s, on\n  "
-            << town.postgres.version() << "\n  " << town.mysql.version() << std::endl;
+  Town town(seeds.seed(), length.failovers > 0);
+  std::cout << "Seed " << seed << ", on\n  " << town.postgres.version() << "\n  "
+            << town.mysql.version() << std::endl;
   Findings findings = weather(town, length, seeds.seed());
   if (findings.empty()) {
     fmt::print("\nNo split transaction, no false answer, and nothing prepared or locked.\n");
@@ -110,18 +119,22 @@ int run_chaos(std::chrono::seconds length, std::uint32_t seed) {
 }  // namespace tmd::test
 
 int main(int argc, char** argv) try {
-  int seconds = 60;
+  tmd::test::Length length;
   std::uint32_t seed = std::random_device{}();
   bool customer = false;
   CLI::App app("Makes transfers under random faults, and checks every answer.", "scripts/chaos");
-  app.add_option("--seconds", seconds, "How long the faults go on")
+  app.add_option("--seconds", length.seconds, "How long the faults go on")
       ->check(CLI::Range(1, 1'000'000))
       ->capture_default_str();
+  app.add_option("--failovers", length.failovers,
+                 "Run three daemons on three etcd members, until so many changes of leader")
+      ->check(CLI::Range(1, 1'000'000))
+      ->excludes("--seconds");
   app.add_option("--seed", seed, "Fixes the choice of faults and transfers, but not their timing");
   app.add_flag("--customer", customer)->group("");
   CLI11_PARSE(app, argc, argv);
 
-  if (!customer) return tmd::test::run_chaos(std::chrono::seconds(seconds), seed);
+  if (!customer) return tmd::test::run_chaos(length, seed);
   tmd::test::be_customer(std::cin);
   return 0;
 } catch (const std::exception& error) {

@@ -56,12 +56,13 @@ std::string strike_customer(Town& town, Dice& dice) {
 }
 
 std::string strike_network(Town& town, Dice& dice) {
+  Office& office = dice.one_of(town.offices);
   const std::array<std::pair<std::string, Proxy*>, 5> links{
       {{"clients to PostgreSQL", &town.clients_to_postgres},
        {"clients to MySQL", &town.clients_to_mysql},
-       {"clients to daemon", &town.clients_to_daemon},
-       {"daemon to PostgreSQL", &town.daemon_to_postgres},
-       {"daemon to MySQL", &town.daemon_to_mysql}}};
+       {"clients to daemon", &office.from_clients},
+       {"daemon to PostgreSQL", &office.to_postgres},
+       {"daemon to MySQL", &office.to_mysql}}};
   const auto& [name, proxy] = dice.one_of(links);
   if (dice.percent(40)) {  // what is in flight vanishes, and for a while neither end knows
     proxy->hold();
@@ -72,16 +73,90 @@ std::string strike_network(Town& town, Dice& dice) {
   return "connections cut, " + name;
 }
 
-// The calms make about 40 faults a minute.
+std::string strike_lone_daemon(Town& town, Dice& dice) {
+  Office& office = town.offices.front();
+  return strike_service("daemon", office.daemon, dice, [&] {
+    town.start_daemon(office);
+    town.leader();
+  });
+}
+
+// Each fault lasts until another daemon has taken over, and often beyond that.
+std::string strike_leader(Town& town, Dice& dice) {
+  Office& office = town.leader();
+  Daemon& daemon = office.daemon;
+  const auto await_successor = [&, deposed = town.incarnation()] {
+    town.leader(deposed);
+    std::this_thread::sleep_for(dice.up_to(300ms));
+  };
+  const auto cut_off = [&](std::vector<Proxy*> links) {
+    for (Proxy& link : office.to_etcd) links.push_back(&link);
+    for (Proxy* link : links) link->hold();
+    await_successor();
+    for (Proxy* link : links) link->heal();  // and all that was held arrives
+  };
+
+  switch (dice.between(1, 9)) {
+    case 1:
+    case 2:
+      daemon.kill();
+      await_successor();
+      town.start_daemon(office);
+      return "leader killed";
+    case 3:
+    case 4:
+      daemon.pause();
+      await_successor();
+      daemon.resume();
+      return "leader paused";
+    case 5:
+    case 6: cut_off({}); return "leader cut off from etcd";
+    case 7:
+      cut_off({&office.to_postgres, &office.to_mysql, &office.from_clients});
+      return "leader cut off from everything";
+    case 8:
+      if (daemon.stop() != 0) throw std::runtime_error("a daemon failed to stop");
+      town.start_daemon(office);
+      return "leader stopped";
+    default:
+      daemon.tmctl({"handover", "--yes", "--reason", "chaos"});  // it may be refused
+      return "leader asked to hand over";
+  }
+}
+
+// A fault that takes two members leaves no quorum.
+std::string strike_etcd(EtcdCluster& etcd, Dice& dice) {
+  const int first = dice.between(0, 2);
+  EtcdMember& member = etcd.members[first];
+  if (dice.percent(30)) {
+    Proxy& link = member.peer_link.value();
+    link.hold();
+    endure(dice);
+    link.heal();
+    return "etcd member cut off from its peers";
+  }
+  if (dice.percent(75)) return strike_service("etcd member", member, dice, [&] { member.start(); });
+  EtcdMember& second = etcd.members[(first + 1) % 3];
+  second.kill();
+  strike_service("etcd member", member, dice, [&] { member.start(); });
+  second.start();
+  return "etcd without a quorum";
+}
+
+// With one daemon, the calms make about 40 faults a minute.
 std::vector<Plague> plagues(Town& town) {
-  return {{4s, [&](Dice& dice) { return strike_customer(town, dice); }},
-          {10s, [&](Dice& dice) { return strike_network(town, dice); }},
-          {14s,
-           [&](Dice& dice) {
-             return strike_service("daemon", town.daemon, dice, [&] { town.start_daemon(); });
-           }},
-          {36s, [&](Dice& dice) { return strike_server("PostgreSQL", town.postgres, dice); }},
-          {36s, [&](Dice& dice) { return strike_server("MySQL", town.mysql, dice); }}};
+  std::vector<Plague> all{
+      {4s, [&](Dice& dice) { return strike_customer(town, dice); }},
+      {10s, [&](Dice& dice) { return strike_network(town, dice); }},
+      {36s, [&](Dice& dice) { return strike_server("PostgreSQL", town.postgres, dice); }},
+      {36s, [&](Dice& dice) { return strike_server("MySQL", town.mysql, dice); }}};
+  if (town.etcd) {
+    all.push_back({1500ms, [&](Dice& dice) { return strike_leader(town, dice); }});
+    all.push_back({10s, [&etcd = *town.etcd](Dice& dice) { return strike_etcd(etcd, dice); }});
+  } else {
+    all.push_back({14s, [&](Dice& dice) { return strike_lone_daemon(town, dice); }});
+  }
+  return all;
 }
 
 }  // namespace

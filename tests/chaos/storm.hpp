@@ -1,6 +1,7 @@
 // tests/chaos/storm.hpp: breaks and mends a town at random.
 //
-// The clients, the daemon, each database and the network have a thread each, so faults overlap.
+// The clients, the daemons, each database, etcd and the network have a thread each, so faults
+// overlap.
 #pragma once
 
 #include <chrono>

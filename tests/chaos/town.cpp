@@ -5,12 +5,14 @@
 #include <csignal>
 
 #include "tests/chaos/customer.hpp"
+#include "tests/support/group.hpp"
 #include "xa/ids.hpp"
 
 namespace tmd::test {
 namespace {
 
 constexpr int kCustomers = 8;
+constexpr int kReplicas = 3;
 
 std::uint32_t incarnation_of(const std::string& id) {
   return xa::TxId::parse(id).value_or(xa::TxId{}).incarnation;
@@ -18,29 +20,78 @@ std::uint32_t incarnation_of(const std::string& id) {
 
 }  // namespace
 
-Town::Town(std::uint32_t seed) : customers(kCustomers), seeds_(seed) {
-  start_daemon();
+Town::Town(std::uint32_t seed, bool replicated) : customers(kCustomers), seeds_(seed) {
+  if (replicated) etcd.emplace(EtcdOptions{.members = kReplicas, .peers_by_proxy = true});
+  while (std::ssize(offices) < (replicated ? kReplicas : 1)) {
+    Office& office = offices.emplace_back(postgres, mysql);
+    if (etcd) {
+      for (const EtcdMember& member : etcd->members) office.to_etcd.emplace_back(member.port());
+    }
+    start_daemon(office);
+  }
+  leader();
   for (auto& customer : customers) replace(customer);
 }
 
-void Town::start_daemon() {
-  const bool overlap = overlap_.size() % 2 == 0;
-  daemon.options = with_all_routes(bank.orders.via(daemon_to_postgres.port()),
-                                   bank.stock.via(daemon_to_mysql.port()), overlap);
-  daemon.options.settings += "retention_seconds = 10000000";  // the audit asks about everything
-  daemon.start();
-  const Client client(daemon.socket(), {.connect_timeout = kPatience});
-  overlap_[incarnation_of(client.begin().id())] = overlap;
+void Town::start_daemon(Office& office) {
+  DaemonOptions& options = office.daemon.options;
+  options = with_all_routes(bank.orders.via(office.to_postgres.port()),
+                            bank.stock.via(office.to_mysql.port()), starts_++ % 2 == 0);
+  options.settings += "retention_seconds = 10000000\n";  // the audit asks about everything
+  if (etcd) options.settings += etcd_settings_of(office);
+  office.daemon.start();
 }
 
-bool Town::overlapped(const std::string& id) const { return overlap_.at(incarnation_of(id)); }
+// An incarnation that came and went unseen has few transactions, and they only label a table.
+bool Town::overlapped(const std::string& id) const {
+  const auto known = overlap_.find(incarnation_of(id));
+  return known == overlap_.end() || known->second;
+}
+
+// A deposed leader may take sessions too, so the latest incarnation counts.
+Office& Town::leader(std::uint32_t after) {
+  Office* found = nullptr;
+  const auto look = [&] {
+    for (Office& office : offices) {
+      if (!office.daemon.running() || office.daemon.paused()) continue;
+      const std::optional<xa::Welcome> welcome = welcome_at(office.daemon.socket());
+      if (!welcome || welcome->incarnation <= after || welcome->incarnation < incarnation_)
+        continue;
+      found = &office;
+      incarnation_ = welcome->incarnation;
+      overlap_[incarnation_] = welcome->overlap;
+    }
+    return found != nullptr;
+  };
+  if (!eventually(look)) throw std::runtime_error("no daemon took the lead");
+  changes_ += leader_ != nullptr && leader_ != found;
+  leader_ = found;
+  return *found;
+}
+
+// The lease is as short as etcd allows, so that a busy machine adds changes of its own.
+std::string Town::etcd_settings_of(const Office& office) const {
+  etcd::Options place{.lease = std::chrono::seconds(1)};
+  for (const Proxy& link : office.to_etcd) {
+    place.endpoints.push_back(etcd.value().members[0].url_at(link.port()));
+  }
+  return etcd_settings(place) + "etcd_history_seconds = 2\n";
+}
+
+std::string Town::addresses() const {
+  std::string list;
+  for (const Office& office : offices) {
+    list += (list.empty() ? "" : ",") + office.from_clients.socket().string();
+  }
+  return list;
+}
 
 // A program of its own and not a fork, since another thread may hold a driver's lock.
 void Town::replace(std::unique_ptr<Process>& customer) {
   if (customer) debrief(*customer, kSignalled + SIGKILL);
   customer = std::make_unique<Process>(
       Command{.arguments = {built_program("chaos"), "--customer"},
-              .input = written({seeds_.seed(), clients_to_daemon.socket(), closing_sign(),
+              .input = written({seeds_.seed(), addresses(), closing_sign(),
                                 bank.orders.via(clients_to_postgres.port()),
                                 bank.stock.via(clients_to_mysql.port())})});
 }
@@ -63,18 +114,26 @@ Findings Town::close() {
   const auto note = [this](const Findings& more) {
     findings_.insert(findings_.end(), more.begin(), more.end());
   };
-  if (!eventually([this] { return leftovers(bank, daemon).empty(); })) {
-    note(leftovers(bank, daemon));
+  if (!eventually([this] { return leftovers(bank, addresses()).empty(); })) {
+    note(leftovers(bank, addresses()));
   }
-  inquire_about_all(testimony_, daemon);
+  inquire_about_all(testimony_, addresses());
   note(audit(testimony_, read_books(bank)));
-  if (daemon.log().find("mixed outcome") != std::string::npos) note({"tmd logged a mixed outcome"});
+  for (const Office& office : offices) {
+    if (office.daemon.crashed()) note({"tmd crashed"});
+    if (office.daemon.log().find("mixed outcome") != std::string::npos) {
+      note({"tmd logged a mixed outcome"});
+    }
+  }
   return findings_;
 }
 
 void Town::save_logs(const std::filesystem::path& folder) const {
   std::filesystem::create_directories(folder);
-  write_file(folder / "tmd.log", daemon.log());
+  for (std::size_t i = 0; i < offices.size(); ++i) {
+    write_file(folder / fmt::format("tmd{}.log", i), offices[i].daemon.log());
+    if (etcd) write_file(folder / fmt::format("etcd{}.log", i), etcd->members[i].log());
+  }
   write_file(folder / "postgres.log", postgres.log());
   write_file(folder / "mysql.log", mysql.log());
 }

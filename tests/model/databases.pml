@@ -11,7 +11,7 @@ mtype = { Active, Prepared, Hidden, Committed, RolledBack };
 mtype branch[2] = Active;
 bool witness[2];
 bool connected[2] = true;
-bool attached = true;  /* MariaDB's branch */
+bool attached = !DEPOSED;  /* MariaDB's branch */
 bool rollback_unsynced;
 
 mtype = { Prepare, Yes, No };
@@ -24,7 +24,8 @@ inline end_branch(db, how) {
   if
   :: how == Commit -> branch[db] = Committed; witness[db] = true
   :: else ->
-     rollback_unsynced = rollback_unsynced || (db == MARIADB && branch[db] == Prepared);
+     rollback_unsynced = rollback_unsynced ||
+                         (!DEPOSED && db == MARIADB && branch[db] == Prepared);
      branch[db] = RolledBack
   fi
 }
@@ -62,7 +63,7 @@ proctype Database(bit db) {
        fi;
        statement[db] = Nothing
      }
-  :: d_step { connected[db] -> disconnect(db) }
+  :: d_step { connected[db] && !DEPOSED -> disconnect(db) }
   :: d_step { db == MARIADB && attached && !connected[db] -> attached = false }
   od
 }

@@ -8,7 +8,7 @@ inline conclude(outcome) {
 
 proctype Joiner() {
   if
-  :: atomic { phase == Open -> send(MARIADB, Prepare) }  /* its Join is acknowledged */
+  :: atomic { daemon[0].phase == Open -> send(MARIADB, Prepare) }  /* its Join is acknowledged */
   :: true -> goto gone
   fi;
   if

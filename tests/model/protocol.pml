@@ -3,11 +3,15 @@
  * Spin tries every order of the steps in the included files, with up to two crashes of the daemon,
  * one of a database, and a client that may stop, or lose any connection, at any point. The Referee
  * checks the promises. The one-phase path, the horizon and damage from outside are left to
- * tests/simulation/.
+ * one_phase.pml and tests/simulation/.
  *
  * With -DJOINED=1 a second process has one of the two branches. To keep that search short, it has
  * joined from the start, the daemon crashes once, no database does, and the initiator stops only
  * where it waits.
+ *
+ * With -DDEPOSED=1 nothing crashes. Instead a second daemon takes the lead while the first runs on.
+ * The client again stops only where it waits, only a daemon ends a database connection, a scan
+ * passes over a live transaction at once, and MariaDB's teardown is left out.
  *
  *   spin -DPATH=Classic -run -E protocol.pml                  every rule is in force: no error
  *   spin -DPATH=Classic -DWITHOUT=scan -run -E protocol.pml   one is taken out: an error
@@ -16,6 +20,10 @@
 
 #ifndef JOINED
 #define JOINED 0
+#endif
+
+#ifndef DEPOSED
+#define DEPOSED 0
 #endif
 
 #include "rules.pml"
@@ -59,7 +67,7 @@ bool sealed;          /* the daemon has said so */
  * before that record is durable, nothing shows the branch until MariaDB restarts. */
 #define HIDDEN_UNRECORDED (branch[MARIADB] == Hidden && log == Nothing)
 #define ALL_FINISHED (ENDED(POSTGRES) && (ENDED(MARIADB) || HIDDEN_UNRECORDED) && \
-                      !witness[0] && !witness[1] && phase == NotLive)
+                      !witness[0] && !witness[1] && daemon[leader].phase == NotLive)
 
 proctype Referee() {
   if
@@ -70,14 +78,21 @@ proctype Referee() {
 }
 
 proctype Faults() {
+  bit me = DEPOSED;  /* the daemon that starts */
   byte daemon_crashes = DAEMON_CRASHES;
   byte database_crashes = DATABASE_CRASHES;
   do
-  :: d_step { daemon_crashes > 0 -> daemon_crashes--; restart_daemon() }
+  :: d_step { daemon_crashes > 0 -> daemon_crashes--; close_session(); start_daemon() }
+  :: d_step { me != leader -> leader = me; start_daemon() }
   :: d_step { database_crashes > 0 -> database_crashes--; restart_mariadb() }
-  :: d_step { !JOINED -> client_alive = false }
+  :: d_step { !JOINED && !DEPOSED -> client_alive = false }
   :: atomic { daemon_crashes = 0; database_crashes = 0; break }
   od
+}
+
+inline run_daemon(number) {
+  run Arbiter(number); run Disk(number); run Scanner(number);
+  run Settler(number, POSTGRES); run Settler(number, MARIADB)
 }
 
 init {
@@ -88,6 +103,10 @@ init {
     :: else
     fi;
     run Database(POSTGRES); run Database(MARIADB);
-    run Arbiter(); run Disk(); run Scanner(); run Settler(POSTGRES); run Settler(MARIADB)
+    run_daemon(0);
+    if
+    :: DEPOSED -> run_daemon(1)
+    :: else
+    fi
   }
 }

@@ -41,16 +41,27 @@ mtype = {
   /* Classic: the scanner reads prepared branches, then live transactions, then the log. */
   live_before_log,
   /* Classic: an open session may yet announce the transaction. */
-  unread_begin_is_live
+  unread_begin_is_live,
+
+  /* DeposedClassic: every write to the log is conditional on the lead. */
+  only_the_leader_writes,
+  /* DeposedClassic: a new leader ends the old one's connection before it acts on a database. */
+  successor_takes_the_lock,
+  /* DeposedOnePhase: a daemon that finds a later stamp in a database does nothing there. */
+  later_stamp_keeps_out,
+  /* DeposedOnePhase: a daemon sweeps nothing until it has been admitted under every resource. */
+  sweep_waits_for_every_lock,
+  /* DeposedOnePhase: the sweep leaves the witnesses of later incarnations. */
+  sweep_spares_successors
 }
 
 /* A flaw shows with fewer crashes than the proof allows, and is then found much sooner. */
 #ifdef WITHOUT
 #define RULE(name) (name != WITHOUT)
-#define DAEMON_CRASHES 1
+#define DAEMON_CRASHES (1 - DEPOSED)
 #define DATABASE_CRASHES 0
 #else
 #define RULE(name) true
-#define DAEMON_CRASHES (2 - JOINED)
-#define DATABASE_CRASHES (1 - JOINED)
+#define DAEMON_CRASHES (DEPOSED -> 0 : 2 - JOINED)
+#define DATABASE_CRASHES (DEPOSED -> 0 : 1 - JOINED)
 #endif

@@ -243,7 +243,8 @@ bool Client::connect(Time until) {
     if (stage_.now() >= until) return false;
     thread_.sleep(xa::backoff(attempts, 2ms, 1s));
   }
-  session_ = &around_.daemons.back().connect(thread_);
+  Daemon& any = stage_.any_of(around_.daemons);  // a deposed leader still takes sessions
+  session_ = &(any.host.alive ? any : around_.daemons.back()).connect(thread_);
   tell(xa::Hello{});
   std::optional<xa::Response> answer = hear(std::max(until, stage_.now() + 1s));
   if (!answer) return false;

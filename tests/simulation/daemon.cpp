@@ -14,24 +14,23 @@ constexpr std::array kRequests{"Hello", "Begin",   "Check",       "Enlisted", "I
 
 Daemon::Connection::Connection(Daemon& daemon, Database& database)
     : lane(daemon.stage_, daemon.host),
-      resource(daemon.stage_, daemon.referee_, database, lane.thread) {
+      resource(daemon.stage_, daemon.referee_, daemon.log_, database, lane.thread) {
   lane.device = &resource;
 }
 
-Daemon::Daemon(Stage& stage, Referee& referee, Log& log, std::deque<Database>& databases,
+Daemon::Daemon(Stage& stage, Referee& referee, Disk& disk, std::deque<Database>& databases,
                const recovery::Settings& settings, Duration skew)
     : stage_(stage),
       referee_(referee),
-      log_(log),
-      skew_(std::max(skew, log.disk.state.horizon + 1ms - stage.now())),
-      log_lane_(stage, host) {
+      skew_(std::max(skew, disk.state.horizon + 1ms - stage.now())),
+      log_lane_(stage, host),
+      log_(stage, referee, disk, log_lane_.thread) {
   stage.trace("daemon", "starts, with its clock off by {} ms", skew_.count());
-  log_lane_.device = &log;
-  log.thread = &log_lane_.thread;
+  log_lane_.device = &log_;
   for (Database& database : databases) {
     connections_.try_emplace(database.info.name, *this, database);
   }
-  engine_.emplace(static_cast<Runtime&>(*this), settings, log.start(), now());
+  engine_.emplace(static_cast<Runtime&>(*this), settings, log_.start(), now());
   stir();
 }
 
@@ -89,9 +88,14 @@ void Daemon::reply(xa::SessionId id, const xa::Response& response) {
     stage_.trace("daemon", "tells session {}: {} ({})", id, to_string(report->outcome),
                  report->reason);
     referee_.reported(*report);
+    if (log_.deposed() &&
+        (report->outcome == Outcome::Committed || report->outcome == Outcome::RolledBack)) {
+      stage_.saw("a deposed leader tells an outcome", "daemon");
+    }
   } else if (std::holds_alternative<xa::Granted>(response)) {
     stage_.trace("daemon", "tells session {}: granted", id);
     referee_.granted(*session.tx);
+    if (log_.deposed()) stage_.saw("a deposed leader grants a commit", "daemon");
   } else if (const auto* sealed = std::get_if<xa::Sealed>(&response);
              sealed && !sealed->refusal.empty()) {
     stage_.saw("a seal is refused", session.tx->name);

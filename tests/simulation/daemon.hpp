@@ -34,7 +34,7 @@ struct Session {
 class Daemon final : private recovery::Runtime {
  public:
   // Its clock is `skew` ahead of the true time, or more if the horizon demands it.
-  Daemon(Stage& stage, Referee& referee, Log& log, std::deque<Database>& databases,
+  Daemon(Stage& stage, Referee& referee, Disk& disk, std::deque<Database>& databases,
          const recovery::Settings& settings, Duration skew);
 
   // For clients.
@@ -44,6 +44,9 @@ class Daemon final : private recovery::Runtime {
 
   void cut_a_session();
   void crash();
+
+  // Before another daemon starts beside it.
+  void lose_lead() { log_.lose_cache(); }
 
   const recovery::Engine& engine() const { return *engine_; }
 
@@ -86,12 +89,12 @@ class Daemon final : private recovery::Runtime {
 
   Stage& stage_;
   Referee& referee_;
-  Log& log_;
   Duration skew_;
   Time timer_at_ = xa::kNever;
   std::deque<Session> sessions_;
   std::optional<recovery::Engine> engine_;
   Lane<xa::Log> log_lane_;
+  Log log_;
   std::map<std::string, Connection> connections_;
 };
 

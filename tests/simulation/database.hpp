@@ -66,6 +66,7 @@ class Database {
   std::set<xa::BranchId> witnesses;
   std::optional<xa::Identity> identity;
   Time log_lock_free_at;      // the server may be slow to notice that a daemon has gone
+  int log_lock_seizures = 0;  // each ends the connection that had it
   bool outdates_log = false;  // its identity row was ahead of a log that was restored
 
  private:

@@ -23,6 +23,7 @@ void World::choose_faults(bool with_restore) {
   if (stage_.chance(12)) {
     faults_.insert(faults_.end(), {&World::finish_from_outside, &World::fail_over});
   }
+  if (disk_.state.shared) faults_.insert(faults_.end(), 4, &World::depose_daemon);
   if (with_restore) faults_.insert(faults_.end(), 4, &World::restore_log);
   strikes_left_ = faults_.empty() ? 0 : 1 + stage_.below(8);
   strike_percent_ = stage_.one_of({4, 10, 25});
@@ -64,6 +65,20 @@ void World::pause_daemon() {
   if (!host.alive) return;
   stage_.saw("the daemon pauses", "daemon");
   host.paused_until = std::max(host.paused_until, stage_.now() + stage_.a_while());
+}
+
+// It is not told, and keeps its clients and its connections for longer than any retention.
+void World::depose_daemon() {
+  Daemon& deposed = daemon();
+  if (!deposed.host.alive) return;
+  if (stage_.chance(50)) pause_daemon();
+  stage_.saw("the daemon is deposed", "daemon");
+  deposed.lose_lead();
+  start_daemon();
+  stage_.after(stage_.a_while() + stage_.one_of({0s, 2s, 12s}), stage_.outside, [this, &deposed] {
+    stage_.trace("daemon", "a deposed one steps down");
+    deposed.crash();
+  });
 }
 
 void World::cut_session() { daemon().cut_a_session(); }
@@ -112,14 +127,14 @@ bool World::tamper(Database& database, xa::Resolution resolution) {
 void World::restore_log() {
   if (!backup_) {
     stage_.trace("log", "is backed up");
-    backup_ = log_.disk;
+    backup_ = disk_;
     return;
   }
   if (restored_) return;
   crash_daemon();
   stage_.saw("an old log is restored", "log");
   restored_ = true;
-  log_.disk = *backup_;
+  disk_ = *backup_;
   const xa::Incarnation& reached = backup_->state.lineage.back();
   for (Transaction& tx : referee_.transactions()) tx.forgotten = true;
   for (Database& database : databases_) {

@@ -5,10 +5,12 @@
 namespace tmd::simulation {
 
 xa::LogState Log::start() {
-  std::vector<xa::Incarnation>& lineage = disk.state.lineage;
-  lineage.push_back({static_cast<std::uint32_t>(lineage.size() + 1), stage_.random()});
-  xa::LogState state = disk.state;
-  for (const auto& [id, decision] : disk.decisions) {
+  std::vector<xa::Incarnation>& lineage = disk_.state.lineage;
+  incarnation_ = static_cast<std::uint32_t>(lineage.size() + 1);
+  lineage.push_back({incarnation_, stage_.random()});
+  if (disk_.state.shared) referee_.elected(incarnation_);
+  xa::LogState state = disk_.state;
+  for (const auto& [id, decision] : disk_.decisions) {
     if (decision.finished) continue;
     state.unfinished.push_back(decision);
     Transaction& tx = *referee_.find(id);
@@ -24,7 +26,8 @@ void Log::write(const xa::LogBatch& batch) {
   if (stage_.now() < full_until_) throw xa::LogError("the disk is full");
   unsynced_ = batch;
   stage_.moment();
-  thread->sleep(stage_.latency());
+  thread_.sleep(stage_.latency());
+  require_lead();
   const bool fails = stage_.befalls(Glitch::LogFailure);
   if (fails && stage_.chance(50)) {
     stage_.saw("a log write fails, and is not on the disk", "log");
@@ -39,29 +42,31 @@ void Log::write(const xa::LogBatch& batch) {
 }
 
 xa::Lookup Log::find(std::span<const xa::TxId> ids) {
-  thread->sleep(stage_.latency());
+  thread_.sleep(stage_.latency());
+  require_lead();
   if (stage_.befalls(Glitch::LogFailure)) throw xa::LogError("the read failed");
-  xa::Lookup lookup{.horizon = disk.state.horizon};
+  xa::Lookup lookup{.horizon = disk_.state.horizon};
   for (const xa::TxId& id : ids) {
-    const auto found = disk.decisions.find(id);
-    if (found != disk.decisions.end()) lookup.found.push_back(found->second);
+    const auto found = disk_.decisions.find(id);
+    if (found != disk_.decisions.end()) lookup.found.push_back(found->second);
   }
   return lookup;
 }
 
 // One decision at a time, so that a prune can be cut short anywhere.
 bool Log::prune(Time cutoff) {
-  const auto old = std::ranges::find_if(disk.decisions, [&](const auto& entry) {
+  require_lead();
+  const auto old = std::ranges::find_if(disk_.decisions, [&](const auto& entry) {
     return entry.second.finished && std::max(entry.first.begun, *entry.second.finished) < cutoff;
   });
-  if (old == disk.decisions.end()) return false;
+  if (old == disk_.decisions.end()) return false;
   if (stage_.now() < full_until_) throw xa::LogError("the disk is full");
   stage_.trace("log", "{} is pruned", referee_.find(old->first)->name);
   if (!stage_.calm()) stage_.saw("a decision is pruned while clients run", "log");
-  disk.state.horizon = std::max(disk.state.horizon, old->first.begun);
-  disk.decisions.erase(old);
+  disk_.state.horizon = std::max(disk_.state.horizon, old->first.begun);
+  disk_.decisions.erase(old);
   unsynced_.reset();
-  thread->sleep(stage_.latency());
+  thread_.sleep(stage_.latency());
   return true;
 }
 
@@ -70,7 +75,7 @@ xa::AuditPage Log::audit_page(std::uint64_t /*after*/, std::size_t /*limit*/) {
 }
 
 void Log::lose_cache() {
-  if (!unsynced_) return;
+  if (!unsynced_ || deposed()) return;
   if (stage_.chance(50)) {
     store(*unsynced_);
   } else {
@@ -79,17 +84,23 @@ void Log::lose_cache() {
   unsynced_.reset();
 }
 
+void Log::require_lead() const {
+  if (!deposed()) return;
+  stage_.saw("the log refuses a deposed leader", "log");
+  throw xa::LogError("this tmd is no longer its group's leader");
+}
+
 void Log::store(const xa::LogBatch& batch) {
   for (const xa::Decision& decision : batch.decisions) {
     referee_.recorded(decision);
-    disk.decisions.insert_or_assign(decision.id, decision);
+    disk_.decisions.insert_or_assign(decision.id, decision);
   }
   for (const auto& [resource, identity] : batch.databases) {
-    disk.state.databases[resource] = identity;
+    disk_.state.databases[resource] = identity;
   }
-  if (batch.position) disk.state.lineage.back().position = *batch.position;
-  if (batch.horizon) disk.state.horizon = std::max(disk.state.horizon, *batch.horizon);
-  if (batch.distrust) disk.state.distrust = *batch.distrust;
+  if (batch.position) disk_.state.lineage.back().position = *batch.position;
+  if (batch.horizon) disk_.state.horizon = std::max(disk_.state.horizon, *batch.horizon);
+  if (batch.distrust) disk_.state.distrust = *batch.distrust;
 }
 
 }  // namespace tmd::simulation

@@ -128,6 +128,7 @@ void Referee::recorded(const xa::Decision& decision) {
 }
 
 void Referee::evicting(const Branch& branch) const {
+  if (branch.tx.id.incarnation < leader_) return;  // a successor cannot know its client
   if (branch.role.attended && stage_.now() < branch.tx.deadline) {
     throw Violation("the daemon ends the connection of {}, whose client is there and in time",
                     branch.name);

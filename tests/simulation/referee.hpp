@@ -85,6 +85,7 @@ class Referee {
   void granted(const Transaction& tx) const;
   void reported(const xa::Report& report);
   void recorded(const xa::Decision& decision);
+  void elected(std::uint32_t incarnation) { leader_ = incarnation; }
   void evicting(const Branch& branch) const;
 
   // Once nothing moves any more.
@@ -95,6 +96,7 @@ class Referee {
 
   Stage& stage_;
   std::deque<Transaction> transactions_;
+  std::uint32_t leader_ = 0;  // of a shared log
 };
 
 }  // namespace tmd::simulation

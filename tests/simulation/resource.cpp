@@ -19,7 +19,8 @@ void Resource::open() {
 }
 
 void Resource::close() {
-  if (std::exchange(locked_, false) && opened_at_restart_ == database_.restarts()) {
+  if (std::exchange(locked_at_seizure_, std::nullopt) == database_.log_lock_seizures &&
+      opened_at_restart_ == database_.restarts()) {
     database_.log_lock_free_at = stage_.now() + stage_.latency();
   }
   opened_at_restart_.reset();
@@ -35,12 +36,15 @@ std::string Resource::vouch(const BranchId& branch, const std::string& /*account
   return held({&branch, 1}).empty() ? "no connection has the branch" : "";
 }
 
-bool Resource::lock(xa::LogId /*log*/) {
-  if (locked_) return true;
+bool Resource::lock(xa::LogId /*log*/) { return locked_at_seizure_ || take_lock(); }
+
+// Another daemon may get the lock between the two statements.
+std::string Resource::seize_lock(xa::LogId /*log*/) {
   reach_server();
-  locked_ = stage_.now() >= database_.log_lock_free_at;
-  if (locked_) database_.log_lock_free_at = xa::kNever;
-  return locked_;
+  stage_.saw("a daemon seizes the log's lock", database_.info.name);
+  ++database_.log_lock_seizures;
+  database_.log_lock_free_at = stage_.now();
+  return take_lock() ? "" : "its connection is slow to end";
 }
 
 std::vector<xa::PreparedBranch> Resource::prepared() {
@@ -106,6 +110,7 @@ std::string Resource::finish(const BranchId& branch, xa::Resolution resolution) 
   stage_.saw(resolution == xa::Resolution::Commit ? Situation("the daemon commits a branch")
                                                   : Situation("the daemon rolls back a branch"),
              backend.branch.name);
+  if (log_.deposed()) stage_.saw("a deposed leader finishes a branch", backend.branch.name);
   const bool ok = database_.finish(backend, resolution);
   await_reply();
   return ok ? "" : "unknown XID";
@@ -122,11 +127,19 @@ std::string Resource::check_tables(bool /*create*/) {
 
 std::optional<xa::Identity> Resource::identity(xa::LogId /*log*/) {
   reach_tables();
+  if (database_.identity && database_.identity->stamp.number > log_.incarnation() &&
+      log_.deposed()) {
+    stage_.saw("a deposed leader finds a later stamp", database_.info.name);
+  }
   return database_.identity;
 }
 
 void Resource::set_identity(xa::LogId /*log*/, const xa::Identity& identity) {
   reach_tables();
+  if (log_.deposed() && database_.identity &&
+      database_.identity->stamp.number > identity.stamp.number) {
+    throw Violation("a deposed leader sets back the stamp of {}", database_.info.name);
+  }
   database_.identity = identity;
   database_.sync();
 }
@@ -184,6 +197,14 @@ void Resource::delete_witnesses(xa::Branches branches) {
   await_reply();
 }
 
+bool Resource::take_lock() {
+  reach_server();
+  if (stage_.now() < database_.log_lock_free_at) return false;
+  database_.log_lock_free_at = xa::kNever;
+  locked_at_seizure_ = database_.log_lock_seizures;
+  return true;
+}
+
 void Resource::reach_server() {
   if (!is_open()) throw Violation("a closed connection to {} is used", database_.info.name);
   const Time give_up = stage_.now() + kStatementTimeout;
@@ -193,6 +214,9 @@ void Resource::reach_server() {
     thread_.wait(std::min(database_.host.paused_until, give_up));
   }
   if (opened_at_restart_ != database_.restarts()) throw xa::ResourceError("the server went away");
+  if (locked_at_seizure_ && locked_at_seizure_ != database_.log_lock_seizures) {
+    throw xa::ResourceError("another daemon has ended the connection");
+  }
 }
 
 void Resource::reach_tables() {

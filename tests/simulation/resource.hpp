@@ -3,13 +3,14 @@
 #pragma once
 
 #include "tests/simulation/database.hpp"
+#include "tests/simulation/log.hpp"
 
 namespace tmd::simulation {
 
 class Resource final : public xa::Resource {
  public:
-  Resource(Stage& stage, const Referee& referee, Database& database, Thread& thread)
-      : stage_(stage), referee_(referee), database_(database), thread_(thread) {}
+  Resource(Stage& stage, const Referee& referee, const Log& log, Database& database, Thread& thread)
+      : stage_(stage), referee_(referee), log_(log), database_(database), thread_(thread) {}
 
   void open() override;
   void close() override;
@@ -17,6 +18,7 @@ class Resource final : public xa::Resource {
   xa::Fitness inspect() override;
   std::string vouch(const xa::BranchId& branch, const std::string& account) override;
   bool lock(xa::LogId log) override;
+  std::string seize_lock(xa::LogId log) override;
   std::vector<xa::PreparedBranch> prepared() override;
   std::set<xa::BranchId> held(xa::Branches branches) override;
   std::string evict(const xa::BranchId& branch) override;
@@ -34,6 +36,7 @@ class Resource final : public xa::Resource {
   void delete_witnesses(xa::Branches branches) override;
 
  private:
+  bool take_lock();
   void reach_server();
   void reach_tables();
   void await_reply();
@@ -41,10 +44,11 @@ class Resource final : public xa::Resource {
 
   Stage& stage_;
   const Referee& referee_;
+  const Log& log_;
   Database& database_;
   Thread& thread_;
   std::optional<int> opened_at_restart_;
-  bool locked_ = false;
+  std::optional<int> locked_at_seizure_;
 };
 
 }  // namespace tmd::simulation

@@ -13,6 +13,7 @@ constexpr std::array kProducts{"postgres", "mysql", "maria"};
 
 World::World(std::uint64_t seed, bool tracing, Tally& tally) : stage_(seed, tracing, tally) {
   const bool with_restore = stage_.chance(8);
+  disk_.state.shared = !with_restore && stage_.chance(35);
   settings_.scan_interval = stage_.one_of<Duration>({1ms, 3ms, 10ms, 100ms, 1s});
   settings_.retention = stage_.one_of<Duration>({1ms, 100ms, 2s, 10s});
   settings_.overlap = stage_.chance(65);
@@ -79,7 +80,7 @@ void World::add_databases(bool all_with_tables) {
 
 void World::start_daemon() {
   const Duration skew = stage_.chance(20) ? stage_.up_to(6s) - 3s : 0ms;
-  daemons_.emplace_back(stage_, referee_, log_, databases_, settings_, skew);
+  daemons_.emplace_back(stage_, referee_, disk_, databases_, settings_, skew);
 }
 
 void World::run_for(Duration duration) {
@@ -142,7 +143,7 @@ void World::resolve(Database& database, Backend& backend, const std::string& rea
   const bool committed = tx.writer(Fate::Committed) || !tx.called_committed_by.empty();
   if (reason.find("is committed") != std::string::npos && tx.exempt()) {
     stage_.saw("a witness keeps a branch from being presumed aborted", backend.branch.name);
-  } else if (tx.id.begun <= log_.disk.state.horizon && (!committed || tx.exempt())) {
+  } else if (tx.id.begun <= disk_.state.horizon && (!committed || tx.exempt())) {
     stage_.saw("a branch below the horizon goes to the operator", backend.branch.name);
   } else if (!distrusted()) {
     return;
@@ -156,8 +157,8 @@ void World::resolve(Database& database, Backend& backend, const std::string& rea
 std::string World::unfinished_business() const {
   if (!daemons_.back().host.alive || !clients_done()) return "a process";
   const auto damaged = [this](const xa::TxId& id) {
-    const auto entry = log_.disk.decisions.find(id);
-    return entry != log_.disk.decisions.end() && entry->second.damaged();
+    const auto entry = disk_.decisions.find(id);
+    return entry != disk_.decisions.end() && entry->second.damaged();
   };
   for (const Database& database : databases_) {
     for (const auto& [id, backend] : database.backends) {
@@ -169,11 +170,11 @@ std::string World::unfinished_business() const {
     }
   }
   if (distrusted()) return {};
-  for (const auto& [id, decision] : log_.disk.decisions) {
+  for (const auto& [id, decision] : disk_.decisions) {
     if (!decision.damaged()) return "the record of " + id.str();
   }
   const std::size_t live = daemons_.back().engine().coordinator().live_count();
-  return live == log_.disk.decisions.size() ? "" : "a transaction in the daemon's memory";
+  return live == disk_.decisions.size() ? "" : "a transaction in the daemon's memory";
 }
 
 }  // namespace tmd::simulation

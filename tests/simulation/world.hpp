@@ -30,7 +30,7 @@ class World {
   void restart_for_unrecorded();
   void resolve(Database& database, Backend& backend, const std::string& reason);
   std::string unfinished_business() const;
-  bool distrusted() const { return !log_.disk.state.distrust.empty(); }
+  bool distrusted() const { return !disk_.state.distrust.empty(); }
   Daemon& daemon() { return daemons_.back(); }
 
   // faults.cpp
@@ -40,6 +40,7 @@ class World {
   void pause_client();
   void crash_daemon();
   void pause_daemon();
+  void depose_daemon();
   void cut_session();
   void crash_database();
   void pause_database();
@@ -50,7 +51,7 @@ class World {
 
   Stage stage_;
   Referee referee_{stage_};
-  Log log_{stage_, referee_};
+  Disk disk_;
   recovery::Settings settings_;
   std::deque<Database> databases_;
   std::deque<Daemon> daemons_;

@@ -14,8 +14,8 @@ std::string etcd_settings(const etcd::Options& place) {
                      fmt::join(place.endpoints, "', '"), place.prefix, place.lease.count());
 }
 
-std::optional<std::uint32_t> incarnation_at(const std::string& address) try {
-  return client::Session(address, {}, {}).welcome().incarnation;
+std::optional<xa::Welcome> welcome_at(const std::string& address) try {
+  return client::Session(address, {}, {}).welcome();
 } catch (const Unavailable&) {
   return std::nullopt;
 }
@@ -55,7 +55,7 @@ Finished Group::tmctl(std::vector<std::string> arguments) const {
 Daemon& Group::leader(const Daemon* other_than) {
   const auto leads = [&](const Daemon& daemon) {
     return &daemon != other_than && daemon.running() && !daemon.paused() &&
-           incarnation_at(daemon.socket());
+           welcome_at(daemon.socket());
   };
   auto found = daemons.end();
   if (eventually([&] { return (found = std::ranges::find_if(daemons, leads)) != daemons.end(); })) {

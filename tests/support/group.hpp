@@ -7,7 +7,7 @@
 
 #include "journal/etcd/options.hpp"
 #include "tests/support/daemon.hpp"
-#include "tests/support/process.hpp"
+#include "xa/messages.hpp"
 
 namespace tmd::test {
 
@@ -15,7 +15,7 @@ namespace tmd::test {
 std::string etcd_settings(const etcd::Options& place);
 
 // Nothing unless the daemon at that address takes sessions.
-std::optional<std::uint32_t> incarnation_at(const std::string& address);
+std::optional<xa::Welcome> welcome_at(const std::string& address);
 
 // Not running until start().
 class Group {

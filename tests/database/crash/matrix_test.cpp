@@ -144,7 +144,7 @@ class Column {
       for (Cell& cell : cells_) {
         if (&cell.daemon == daemon) hear(part, cell.client().out());
       }
-      inquire_about_all(part, *daemon);
+      inquire_about_all(part, daemon->socket());
       testimony.merge(part);
       EXPECT_FALSE(daemon->crashed());
     }
@@ -199,8 +199,8 @@ class Column {
       Findings found;
       const milliseconds patience =
           testing::Test::HasFailure() ? 0ms : kPatience + (fault_.pause ? timeout_ : 0ms);
-      std::ignore =
-          eventually([&] { return (found = leftovers(bank_, *daemon)).empty(); }, patience);
+      std::ignore = eventually([&] { return (found = leftovers(bank_, daemon->socket())).empty(); },
+                               patience);
       EXPECT_THAT(found, IsEmpty()) << when;
     }
   }

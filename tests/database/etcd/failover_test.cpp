@@ -191,7 +191,7 @@ TEST_F(Failover, IndependentGroupsLeaveEachOtherAlone) {
   EXPECT_THAT(first().log(), Not(HasSubstr("cannot reach")));
   waiting.resume();
   EXPECT_EQ(waiting.answer(), Outcome::Committed);
-  EXPECT_EQ(incarnation_at(group->addresses()), 1U);
+  EXPECT_EQ(welcome_at(group->addresses()).value_or(xa::Welcome{}).incarnation, 1U);
 }
 
 TEST_F(Failover, AMajorityOfEtcdIsEnoughAndWithoutOneNewWorkIsRefusedAtOnce) {
