@@ -18,6 +18,7 @@ void replication(const Rules& rules);
 void memory(int transactions, bool on_databases);
 void takeover(int samples);
 void failover(int samples);
+void etcd_storage(int seconds, int retention);
 void restart(const std::vector<int>& sizes);
 
 }  // namespace tmd::bench

@@ -12,6 +12,8 @@ int main(int argc, char** argv) try {
   bool on_databases = false;
   int samples = 100;
   int failovers = 20;
+  int seconds = 60;
+  int retention = 5;
   std::vector<int> sizes{1000, 10'000};
 
   CLI::App app("Measures tmd on throw-away database servers.", "scripts/bench");
@@ -50,6 +52,11 @@ int main(int argc, char** argv) try {
   CLI::App* failover = app.add_subcommand("failover", "From the leader's death to new commits");
   failover->add_option("--samples", failovers, "Leaders to kill")->check(positive);
   failover->callback([&] { bench::failover(failovers); });
+
+  CLI::App* storage = app.add_subcommand("etcd-storage", "etcd's size under a steady load");
+  storage->add_option("--seconds", seconds, "How long the load lasts")->check(positive);
+  storage->add_option("--retention", retention, "retention_seconds")->check(positive);
+  storage->callback([&] { bench::etcd_storage(seconds, retention); });
 
   CLI::App* restart = app.add_subcommand("restart", "From the daemon's start to nothing in doubt");
   restart->add_option("--transactions", sizes, "How many are in doubt")->check(positive);

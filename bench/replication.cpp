@@ -1,5 +1,5 @@
-// bench/replication.cpp: what a log in etcd costs each commit, and how long a failover takes.
-// Both use three members with etcd's default timing, and tmd's default lease.
+// bench/replication.cpp: what a log in etcd costs in time and space, and how long a failover takes.
+// All use three members with etcd's default timing, and tmd's default lease.
 #include <random>
 
 #include "bench/benchmarks.hpp"
@@ -80,6 +80,28 @@ void replication(const Rules& rules) {
     return {{"SQLite", [&] { return through_tmd(arena, Client(arena.daemon().socket())); }, true},
             {"etcd", in_etcd}};
   });
+}
+
+void etcd_storage(int seconds, int retention) {
+  constexpr int kSteps = 6;
+  Arena arena(Disk::Local);
+  test::EtcdCluster cluster(etcd_on(Disk::Local));
+  const etcd::Options place = cluster.new_place(etcd::Options().lease);
+  const test::Daemon& daemon = arena.start_daemon(fmt::format(
+      "{}etcd_history_seconds = 4\nretention_seconds = {}", test::etcd_settings(place), retention));
+  const Runner run = through_tmd(arena, Client(daemon.socket()));
+
+  fmt::print("With {} s of retention and 4 s of history.\n\n", retention);
+  fmt::print("| Transfers | Decisions kept | One member's file, MB |\n|--:|--:|--:|\n");
+  std::size_t transfers = 0;
+  for (int step = 0; step < kSteps; ++step) {
+    transfers +=
+        run({.clients = 16, .length = std::chrono::milliseconds(seconds * 1000 / kSteps)}).size();
+    const auto bytes =
+        std::filesystem::file_size(cluster.members[0].folder() / "data/member/snap/db");
+    fmt::print("| {} | {} | {:.1f} |\n", transfers, cluster.keys(place.prefix + "log/done/").size(),
+               static_cast<double>(bytes) / 1e6);
+  }
 }
 
 void failover(int samples) {

@@ -10,6 +10,22 @@ groups:
           summary: tmd does not answer
           description: Prepared branches keep their locks until it is back. See its log.
 
+      - alert: TmdNoLeader
+        expr: tmd_group_has_leader == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: tmd sees no leader in its group
+          description: Run tmctl status for the cause, and check that etcd has a quorum.
+
+      - alert: TmdNoStandby
+        expr: tmd_group_members == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No daemon could take over from this one
+          description: Start the group's other daemons.
+
       - alert: TmdMixedOutcome
         expr: tmd_mixed_transactions > 0
         labels: {severity: critical}

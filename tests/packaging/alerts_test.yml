@@ -117,3 +117,23 @@ tests:
       - expr: count without (severity) (ALERTS{alertstate="firing"})
         eval_time: 15m
         exp_samples: [{labels: '{alertname="TmdCertificateExpiring", alertstate="firing", certificate="server"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'tmd_group_has_leader', values: 1 1 0x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 1m, exp_samples: []}
+      - expr: count without (severity) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="TmdNoLeader", alertstate="firing"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'tmd_group_members', values: 2 2 1x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 1m, exp_samples: []}
+      - expr: count without (severity) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="TmdNoStandby", alertstate="firing"}', value: 1}]

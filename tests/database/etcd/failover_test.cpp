@@ -125,6 +125,7 @@ TEST_F(Failover, ADeposedLeaderDoesNotTakeAPrunedWitnessForARollback) {
   tx.commit();
 
   EXPECT_TRUE(first().eventually_logs("taking over " + tx.id()));
+  EXPECT_TRUE(eventually([&] { return server.keys(place.prefix + "log/done/").empty(); }));
   const Client of_the_deposed(first().socket());
   EXPECT_FALSE(
       eventually([&] { return of_the_deposed.outcome(tx.id()) == Outcome::RolledBack; }, 500ms));
@@ -162,6 +163,22 @@ TEST_F(Failover, AStandbyShowsTheMembersAndNamesTheLeader) {
       eventually_shows(second(), {"status"}, "tmd1, a standby[^$]*tmd0 +leader.*\ntmd1 +standby"));
   EXPECT_THAT(second().tmctl({"--json", "status"}).out, HasSubstr("\"standby\":true"));
   EXPECT_THAT(group->tmctl({"status"}).out, HasSubstr("tmd0, the leader"));
+
+  const Port metrics;
+  second().stop();
+  second().options.settings += fmt::format("metrics.listen = '127.0.0.1:{}'", metrics.number());
+  second().start();
+  const auto page = [&](const std::string& path) {
+    const Descriptor socket = connect_to(metrics.number());
+    send_all(socket, "GET " + path + " HTTP/1.0\r\n\r\n");
+    std::string text;
+    for (std::string more; !(more = receive_some(socket)).empty();) text += more;
+    return text;
+  };
+  EXPECT_TRUE(eventually(
+      [&] { return page("/metrics").find("\ntmd_group_members 2") != std::string::npos; }));
+  EXPECT_THAT(page("/metrics"), ContainsRegex("\ntmd_leader 0.*\ntmd_group_has_leader 1"));
+  EXPECT_THAT(page("/readyz"), ContainsRegex("503.*tmd is a standby"));
 
   const Finished list = second().tmctl({"list"});
   EXPECT_EQ(list.status, 5);
