@@ -19,6 +19,9 @@
 namespace tmd::cli {
 namespace {
 
+// It also bounds each request, and etcd is slow to begin a long range.
+constexpr std::chrono::seconds kLeaseForMoving{10};
+
 xa::Time now() { return std::chrono::floor<xa::Duration>(std::chrono::system_clock::now()); }
 
 void print_summary(const GlobalOptions& global, const journal::BackupSummary& summary,
@@ -83,7 +86,9 @@ void migrate(const GlobalOptions& global, const MigrateOptions& options) {
   }
   require_owner_of(config.data_dir);
   journal::SqliteLog local(config.data_dir);
-  etcd::Cluster cluster(*config.etcd);
+  etcd::Options place = *config.etcd;
+  place.lease = std::max(place.lease, kLeaseForMoving);
+  etcd::Cluster cluster(place);
   const etcd::Election election(cluster, {"tmctl migrate", TMD_VERSION});
   etcd::EtcdLog shared(cluster, sole_mandate(election));
 

@@ -93,6 +93,8 @@ void add_accept(CLI::App& app, const GlobalOptions& global) {
       command->add_option("RESOURCE", options->target, "The database to accept");
   const CLI::Option* log =
       command->add_flag("--log")->description("Accept the log")->excludes(resource);
+  command->add_flag("--force", options->force,
+                    "Even a log that was moved away, or has half arrived");
   command->callback([&global, options, log] {
     if (options->target.empty() && !*log) throw CLI::RequiredError("RESOURCE or --log");
     accept(global, *options);

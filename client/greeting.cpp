@@ -46,7 +46,7 @@ Knock turned_away(const xa::Goodbye& goodbye) {
             "tmd takes no transactions until it reaches a majority of etcd's members."};
   }
   return {Kind::Standby,
-          leader.empty() ? "it is a standby, and no leader is elected yet"
+          leader.empty() ? "it is a standby, and names no leader"
                          : fmt::format("it is a standby, and \"{}\" leads", leader),
           "Give the addresses of all the group's daemons, separated by commas.", failover};
 }
@@ -89,7 +89,7 @@ Knock knock(Directory& directory, std::size_t place, Channel& channel, const xa:
 }  // namespace
 
 Greeted greet(Directory& directory, Channel& channel, const xa::Hello& hello, xa::Duration wait) {
-  const Deadline started = after({});
+  Deadline started = after({});  // or the last sign of a drain
   const Deadline at_the_latest = after(
       wait > xa::Duration::zero() ? std::max(wait, directory.options().restart_timeout) : wait);
   const bool alone = !directory.has_several();
@@ -109,7 +109,10 @@ Greeted greet(Directory& directory, Channel& channel, const xa::Hello& hello, xa
       channel.receive(at_the_latest);  // the daemon hangs up when its drain is over
       attempts = 0;
     }
-    if (best.kind == Kind::Draining) give_up = std::max(give_up, after(wait));
+    if (best.kind == Kind::Draining) {
+      started = after({});
+      give_up = std::max(give_up, after(wait));
+    }
     give_up = std::min(std::max(give_up, started + best.failover), at_the_latest);
     const xa::Duration pause = xa::backoff(attempts, xa::Duration{2}, xa::Duration{50});
     if (best.kind == Kind::Hopeless || best.kind == Kind::Stranded || after(pause) >= give_up) {

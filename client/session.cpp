@@ -15,6 +15,9 @@ constexpr xa::Duration kSendTimeout{5000};
 // How long a leader may be silent before the client looks for another, and again after that.
 constexpr xa::Duration kSuspicion{500};
 
+// A one-phase commit awaits no answer, so it would never show that the leader hangs.
+constexpr xa::Duration kLongestUnheard{2000};
+
 }  // namespace
 
 Deadline after(xa::Duration duration) { return Clock::now() + duration; }
@@ -30,7 +33,7 @@ Session::Session(std::shared_ptr<Directory> directory, xa::Duration wait, Purpos
   Greeted greeted = greet(*directory_, channel_, hello, wait);
   place_ = greeted.place;
   welcome_ = std::move(greeted.welcome);
-  welcomed_ = Clock::now();
+  heard_ = welcomed_ = Clock::now();
 }
 
 xa::Time Session::now() const {
@@ -69,6 +72,7 @@ std::optional<xa::Response> Session::receive(Deadline deadline, const std::stop_
   if (directory_->has_several()) watch_for_successor(deadline, stop);
   const std::optional<std::string> message = channel_.receive(deadline, stop);
   if (!message) return std::nullopt;
+  if (directory_->has_several()) heard_ = Clock::now();
   try {
     xa::Response response = xa::decode_response(*message);
     if (std::holds_alternative<xa::Failure>(response)) channel_.close();
@@ -91,6 +95,12 @@ void Session::watch_for_successor(Deadline deadline, const std::stop_token& stop
 
 bool Session::superseded() const {
   return directory_->has_several() && directory_->superseded(welcome_);
+}
+
+// The daemon answers at once about an id that is none.
+bool Session::responsive() {
+  if (!directory_->has_several() || Clock::now() < heard_ + kLongestUnheard) return true;
+  return ask<xa::Report>(xa::Inquire{}, after(2 * kSuspicion)) && reusable();
 }
 
 bool Session::reusable() const {

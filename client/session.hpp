@@ -63,6 +63,9 @@ class Session {
 
   // Whether another transaction may begin on it.
   bool reusable() const;
+
+  // Of a group's leader that it has not heard for a while, it asks for a sign of life.
+  bool responsive();
   bool dismissed() const { return dismissed_; }
 
  private:
@@ -75,6 +78,7 @@ class Session {
   Channel channel_;
   xa::Welcome welcome_;
   std::chrono::steady_clock::time_point welcomed_;
+  std::chrono::steady_clock::time_point heard_;  // kept only if there are several addresses
   Origin origin_;
   std::uint32_t sequence_ = 0;
   bool dismissed_ = false;

@@ -23,7 +23,7 @@ SessionPool::SessionPool(std::string socket, ClientOptions options) {
 
 std::unique_ptr<Session> SessionPool::take(xa::Duration wait, Purpose purpose) {
   while (std::unique_ptr<Session> session = take_idle()) {
-    if (session->reusable()) return session;
+    if (session->reusable() && session->responsive()) return session;
   }
   return std::make_unique<Session>(directory_, wait, purpose);
 }

@@ -26,6 +26,14 @@ groups:
           summary: No daemon could take over from this one
           description: Start the group's other daemons.
 
+      - alert: TmdEtcdNotCompacted
+        expr: tmd_etcd_compaction_hindered == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: etcd grows, and tmd may not compact it
+          description: Set etcd_compaction to "always", or to "never" if something else compacts.
+
       - alert: TmdMixedOutcome
         expr: tmd_mixed_transactions > 0
         labels: {severity: critical}

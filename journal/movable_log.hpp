@@ -13,7 +13,8 @@ namespace tmd::journal {
 // Both come after start().
 class MovableLog : public xa::Log {
  public:
-  // Up to `limit` finished decisions whose ids sort after `after` as text, in that order.
+  // Up to `limit` finished decisions whose ids sort after `after` as text, in that order. It is
+  // empty only at the end.
   virtual std::vector<xa::Decision> finished_after(const std::string& after, std::size_t limit) = 0;
 
   // Discards everything, and becomes an empty log with this past. It is distrusted first.

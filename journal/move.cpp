@@ -4,16 +4,15 @@
 
 #include <algorithm>
 
-#include "journal/log_file.hpp"
+#include "xa/move_marks.hpp"
 
 namespace tmd::journal {
 namespace {
 
-constexpr std::size_t kDecisionsPerStep = 1000;
+using xa::kArriving;
+using xa::kDeparted;
 
-// Each is a log's distrust, and is followed by a tag that is new for each move.
-constexpr std::string_view kArriving = "the log is being moved here, and that has not finished";
-constexpr std::string_view kDeparted = "the log has been moved away";
+constexpr std::size_t kDecisionsPerStep = 1000;
 
 // Empty if the distrust is of another kind.
 std::string tag_after(std::string_view kind, const xa::LogState& state) {
@@ -32,12 +31,15 @@ AuditPages audit_pages_of(xa::Log& log) {
 
 void check_movable(const Home& from, const xa::LogState& source, const Home& to,
                    const xa::LogState& target) {
+  if (source.distrust.starts_with(kDeparted) && target.id == source.id && target.distrust.empty()) {
+    throw xa::Problem(fmt::format("the log is in {} already", to.name));
+  }
   if (!source.distrust.empty()) {
     throw xa::Problem(fmt::format("the log in {} cannot be moved", from.name),
                       fmt::format("It is not trusted: {}.", source.distrust));
   }
   if (is_unused(source)) throw xa::Problem(fmt::format("there is no log in {}", from.name));
-  if (!is_unused(target) && (tag_after(kArriving, target) + tag_after(kDeparted, target)).empty()) {
+  if (!is_vacant(target) && !target.distrust.starts_with(kArriving)) {
     throw xa::Problem(fmt::format("there is already a log in {}", to.name),
                       fmt::format("It is log {}, with {} unfinished decisions.",
                                   xa::log_name(target.id), target.unfinished.size()),
@@ -98,14 +100,8 @@ BackupSummary move_log(const Home& from, const Home& to, const Restorer& mover, 
   return {source.id, source.unfinished.size(), {end.length, end.head}};
 }
 
-bool holds_a_log(const std::filesystem::path& data_dir) {
-  std::error_code missing;
-  if (!std::filesystem::exists(data_dir / kLogFileName, missing)) return false;
-  bool departed = false;
-  read_log_file(data_dir / kLogFileName).run("SELECT distrust FROM log", {}, [&](const Row& row) {
-    departed = row.bytes(0).starts_with(kDeparted);
-  });
-  return !departed;
+bool is_vacant(const xa::LogState& state) {
+  return state.distrust.starts_with(kDeparted) || (state.distrust.empty() && is_unused(state));
 }
 
 }  // namespace tmd::journal

@@ -7,7 +7,6 @@
 // Tested by tests/database/etcd/move_test.cpp.
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "journal/backup.hpp"
@@ -23,7 +22,7 @@ struct Home {
 // The target must be unused, or what a move has left behind. Throws xa::Problem.
 BackupSummary move_log(const Home& from, const Home& to, const Restorer& mover, xa::Time now);
 
-// Whether the directory has a log that has not been moved away. Throws xa::LogError.
-bool holds_a_log(const std::filesystem::path& data_dir);
+// Whether it was never used, or has been moved away.
+bool is_vacant(const xa::LogState& state);
 
 }  // namespace tmd::journal

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "xa/move_marks.hpp"
+
 namespace tmd::recovery {
 namespace {
 
@@ -221,9 +223,16 @@ Operations::Plan Operations::plan_for_resource(const Operation& operation) {
 // lost.
 Operations::Plan Operations::plan_for_log() {
   if (provenance_.distrust().empty()) return {{"tmd has no doubts about its log"}};
-  return {{.consequence = "tmd serves again with this log, and finishes what the log has decided. "
-                          "Every other branch that is prepared now is left to an operator."},
-          [this](const Done& done, Time now) {
+  xa::Ruling ruling{.consequence =
+                        "tmd serves again with this log, and finishes what the log has decided. "
+                        "Every other branch that is prepared now is left to an operator."};
+  if (const std::string& why = provenance_.distrust();
+      why.starts_with(xa::kArriving) || why.starts_with(xa::kDeparted)) {
+    ruling.consequence +=
+        " The whole log is elsewhere, and is given up; \"tmctl migrate\" would keep it.";
+    ruling.needs_force = true;
+  }
+  return {ruling, [this](const Done& done, Time now) {
             log_.amend().horizon = now;
             coordinator_.doubt_inherited(now);
             log_.when_durable([this, done](Time at) {

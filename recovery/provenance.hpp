@@ -7,6 +7,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,7 @@ class Provenance {
   xa::Incarnation current_;
   bool shared_;
   std::map<std::string, xa::Binding> databases_;
+  std::set<std::string> admitted_;  // at some time in this incarnation
   std::string distrust_;
   int pardons_ = 0;
 };

@@ -50,8 +50,10 @@ Survey admit(xa::Resource& database, const Credentials& credentials, bool just_c
   }
 
   // A predecessor that is paused or cut off keeps its connection. It may stamp until that has
-  // ended, so the row is read again.
-  if (!locked && credentials.shared && (!row || accounts_for(credentials, row->stamp))) {
+  // ended, so the row is read again. Without a stamp, whoever has taken the lock from this
+  // incarnation may be its successor or a twin, and keeps it.
+  const bool outranks_holder = row ? accounts_for(credentials, row->stamp) : !credentials.returning;
+  if (!locked && credentials.shared && outranks_holder) {
     const std::string refusal = database.seize_lock(credentials.log);
     if (refusal.empty()) return admit(database, credentials, false);
     return {Standing::Rival, "an earlier leader is still connected to it: " + refusal};

@@ -29,8 +29,9 @@ struct Credentials {
   bool has_tables = true;
   std::optional<std::string> database;  // none before the first contact
   std::string distrust;
-  bool pardoned = false;  // an operator has accepted whatever is there
-  bool shared = false;    // as in xa::LogState
+  bool pardoned = false;   // an operator has accepted whatever is there
+  bool shared = false;     // as in xa::LogState
+  bool returning = false;  // this incarnation has been admitted there before
 };
 
 struct Survey {

@@ -47,6 +47,12 @@ std::string endpoint_of(const settings::Section& top, std::string url) {
   top.refuse("etcd", "each URL must be https://HOST:PORT or http://HOST:PORT");
 }
 
+bool crosses_network_in_clear(std::string_view endpoint) {
+  if (!endpoint.starts_with(etcd::kPlainScheme)) return false;
+  const auto address = transport::Address::numeric(endpoint.substr(etcd::kPlainScheme.size()));
+  return !address || !address->is_loopback();
+}
+
 void read_etcd_tls(const settings::Section& top, etcd::Options& options) {
   const auto secure = [](const std::string& url) { return url.starts_with(etcd::kSecureScheme); };
   const bool all_secure = std::ranges::all_of(options.endpoints, secure);
@@ -88,6 +94,9 @@ std::optional<etcd::Options> read_etcd(const settings::Section& top) {
 
   require_both(top, "etcd_user", "etcd_password_file");
   options.user = top.text("etcd_user").value_or("");
+  if (!options.user.empty() && std::ranges::any_of(options.endpoints, crosses_network_in_clear)) {
+    top.refuse("etcd_user", "needs https:// URLs in etcd, or a loopback address");
+  }
   if (const auto file = top.path("etcd_password_file")) {
     options.password =
         top.blaming("etcd_password_file", [&] { return settings::read_password(*file); });

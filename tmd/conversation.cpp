@@ -132,6 +132,8 @@ void Conversation::greet(const xa::Hello& hello) {
   const Admission admission = admit_();
   caller_ = admission.caller;
   peer_ = name_of(hello.application, caller_);
+  // Only the leader refuses, so that a standby with another config or version cannot hide it.
+  if (reception_.group && !reception_.incarnation) return stand_by(admission.refusal.empty());
   if (!admission.refusal.empty()) throw Refusal(Drop::Access, admission.refusal);
   if (hello.version != xa::kProtocolVersion) {
     throw xa::ProtocolError(
@@ -139,7 +141,7 @@ void Conversation::greet(const xa::Hello& hello) {
                     xa::kProtocolVersion));
   }
   postponed_ = !reception_.open && !(hello.joining && reception_.incarnation);
-  if (postponed_) return postpone();
+  if (postponed_) return say(xa::Goodbye{});
   if (!caller_.admin || hello.application != kOperatorsTool) {
     const std::string limit = reception_.limit_reached(hello.joining);
     if (!limit.empty()) throw Refusal(Drop::Limit, limit);
@@ -151,9 +153,10 @@ void Conversation::greet(const xa::Hello& hello) {
   if (hello.joining && (!reception_.open || reception_.too_many_transactions())) dismiss();
 }
 
-void Conversation::postpone() {
-  const bool stands_by = reception_.group && !reception_.incarnation;
-  say(xa::Goodbye{stands_by ? std::optional(reception_.group->standby()) : std::nullopt});
+void Conversation::stand_by(bool admitted) {
+  postponed_ = true;
+  const xa::Standby standby = reception_.group->standby();
+  say(xa::Goodbye{admitted ? standby : xa::Standby{.failover = standby.failover}});
 }
 
 // A Goodbye sends the client back to greet(), where today's roles and limits apply.

@@ -69,7 +69,7 @@ class Conversation {
  private:
   void dispatch(const xa::Request& request, const Deliver& deliver);
   void greet(const xa::Hello& hello);
-  void postpone();
+  void stand_by(bool admitted);
   void require_rights() const;
   void keep_account(const xa::Request& request);
   void expect_answer();

@@ -206,6 +206,7 @@ class Daemon {
     std::unique_ptr<Lanes> lanes = Incarnation::end(std::move(incarnation_));
     std::unique_ptr<etcd::Election> membership;
     if (group_) {
+      group_->abstain(true);
       if (std::exchange(handing_over_, false)) group_->resign();
       if (stopping_) membership = group_->leave();
       server_.send_off_waiting();
@@ -231,6 +232,7 @@ class Daemon {
   }
 
   void start_leading() {
+    group_->abstain(false);
     mandate_ = group_->view().mandate;
     if (!mandate_) return;
     in_transition_ = true;

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "journal/log_file.hpp"
 #include "journal/move.hpp"
+#include "journal/sqlite_log.hpp"
 #include "tmd/logging.hpp"
 
 namespace tmd::daemon {
@@ -12,18 +14,15 @@ namespace {
 constexpr std::chrono::seconds kFailoverSlack{3};
 
 const etcd::Options& unless_stranding(const Config& config) {
-  if (!journal::holds_a_log(config.data_dir)) return config.etcd.value();
+  std::error_code missing;
+  if (!std::filesystem::exists(config.data_dir / journal::kLogFileName, missing) ||
+      journal::is_vacant(journal::SqliteLog(config.data_dir).start())) {
+    return config.etcd.value();
+  }
   throw xa::Problem(
       fmt::format("etcd is set, but there is still a log in \"{}\"", config.data_dir.string()),
       "Only that log can finish the transactions that it has decided.",
-      "Move it with \"tmctl migrate --to etcd\", or name an empty data_dir to do without it.");
-}
-
-void warn_of_growth(const std::string& why) {
-  log(xa::Severity::Warning,
-      fmt::format("tmd does not compact etcd, which grows unless something else does: {} (see "
-                  "etcd_compaction)",
-                  why));
+      "Move it, or finish its move, with \"tmctl migrate\". Or name an empty data_dir.");
 }
 
 }  // namespace
@@ -33,8 +32,9 @@ Group::Group(Loop& loop, const Config& config, Listener listener)
       listener_(std::move(listener)),
       name_(config.name),
       cluster_(unless_stranding(config)),
-      upkeep_(cluster_,
-              [&loop](const std::string& why) { loop.post([why] { warn_of_growth(why); }); }),
+      upkeep_(
+          cluster_,
+          [this](const std::string& why) { loop_.post([this, why] { note_compaction(why); }); }),
       election_(std::make_unique<etcd::Election>(cluster_, etcd::Member{name_, TMD_VERSION},
                                                  [this] { loop_.post([this] { catch_up(); }); })) {}
 
@@ -55,6 +55,19 @@ void Group::resign() {
 std::unique_ptr<etcd::Election> Group::leave() {
   view_ = {};
   return std::move(election_);
+}
+
+void Group::abstain(bool abstains) {
+  if (election_) election_->abstain(abstains);
+}
+
+void Group::note_compaction(const std::string& hindrance) {
+  compaction_hindered_ = !hindrance.empty();
+  if (!compaction_hindered_) return;
+  log(xa::Severity::Warning,
+      fmt::format("tmd does not compact etcd, which grows unless something else does: {} (see "
+                  "etcd_compaction)",
+                  hindrance));
 }
 
 void Group::catch_up() {

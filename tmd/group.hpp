@@ -26,6 +26,7 @@ class Group {
   const std::string& name() const { return name_; }
   const etcd::View& view() const { return view_; }
   const etcd::Member* leader() const;
+  bool compaction_hindered() const { return compaction_hindered_; }
   const Clock& clock() const { return clock_; }
   etcd::Cluster& cluster() { return cluster_; }
 
@@ -34,11 +35,13 @@ class Group {
 
   void hand_over() { loop_.post(listener_.hand_over); }
   void resign();
+  void abstain(bool abstains);
 
   // Destroying the result leaves the group, which may wait for etcd.
   std::unique_ptr<etcd::Election> leave();
 
  private:
+  void note_compaction(const std::string& hindrance);
   void catch_up();
 
   Loop& loop_;
@@ -47,6 +50,7 @@ class Group {
   Clock clock_{xa::Time{}};
   etcd::Cluster cluster_;
   etcd::View view_;
+  bool compaction_hindered_ = false;
   etcd::Upkeep upkeep_;
   std::unique_ptr<etcd::Election> election_;
 };

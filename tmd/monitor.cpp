@@ -116,6 +116,8 @@ void Monitor::expose_daemon(Exposition& out) const {
         .sample(group->leader() != nullptr);
     out.gauge("tmd_group_members", "The daemons in the group, with the leader.")
         .sample(group->view().members.size());
+    out.gauge("tmd_etcd_compaction_hindered", "Whether tmd should compact etcd, and may not.")
+        .sample(group->compaction_hindered());
   }
   const Config& config = reception_.config;
   bool named = false;

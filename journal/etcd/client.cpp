@@ -16,9 +16,11 @@ constexpr xa::Duration kPauseBetweenRounds{50};
 // etcd hashes the password slowly, on purpose.
 constexpr xa::Duration kLoginTimeout{2000};
 
-bool another_member_may_help(Code code) {
-  return code == Code::Unavailable || code == Code::DeadlineExceeded || code == Code::Cancelled ||
-         code == Code::Unknown || code == Code::Internal;
+bool another_member_may_help(const Answer& answer) {
+  const Code code = answer.code;
+  return answer.complaint.ends_with("too many requests") || code == Code::Unavailable ||
+         code == Code::DeadlineExceeded || code == Code::Cancelled || code == Code::Unknown ||
+         code == Code::Internal;
 }
 
 // A token expires, and also goes stale with any change to etcd's users.
@@ -101,7 +103,7 @@ std::string Client::call(std::string_view method, const std::string& request) {
     const std::size_t member = (first + tried) % links_.size();
     if (tried > 0 && member == first) std::this_thread::sleep_for(kPauseBetweenRounds);
     Answer answer = ask(links_[member], method, request);
-    if (another_member_may_help(answer.code)) {
+    if (another_member_may_help(answer)) {
       troubles[member] = fmt::format("{}: {}", options().endpoints[member], answer.complaint);
       continue;
     }

@@ -40,13 +40,13 @@ class Election::Candidate {
     return true;
   }
 
-  View look() {
+  View look(bool abstains) {
     if (retired_) client_.revoke(*retired_);
     retired_.reset();
     if (!lease_) join();
     View view = view_after({});
     const bool yields = Steady::now() < yields_until_ && view.members.size() > 1;
-    if (!vacant_ || yields) return view;
+    if (!vacant_ || yields || abstains) return view;
 
     api::Txn claim;
     *claim.add_conditions() = modified_at(leader_key(client_.options()), 0);
@@ -158,7 +158,7 @@ void Election::run(const std::stop_token& stop, Cluster& cluster, const Member& 
         candidate.retire();
         publish({});
       }
-      publish(candidate.look());
+      publish(candidate.look(abstains_));
     } catch (const Refusal& refusal) {
       const bool lease_expired = refusal.code == Code::NotFound;
       if (!lease_expired) pause = kPauseAfterRefusal;

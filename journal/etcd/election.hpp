@@ -8,6 +8,7 @@
 // decides only how soon a deposed leader notices.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -53,6 +54,9 @@ class Election {
   // Gives up the mandate, if it still has that one, and lets the others go first.
   void resign(Lease mandate);
 
+  // While it abstains it keeps a mandate that it has, and seeks none.
+  void abstain(bool abstains) { abstains_ = abstains; }
+
  private:
   class Candidate;
 
@@ -64,6 +68,7 @@ class Election {
   mutable std::condition_variable_any news_;
   View view_;
   std::optional<Lease> resigned_;
+  std::atomic<bool> abstains_ = false;
   std::jthread thread_;  // last: it leaves the group before the rest goes
 };
 

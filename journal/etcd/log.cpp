@@ -12,6 +12,7 @@ namespace {
 
 // Few enough that a commit waiting behind a read or a prune hardly notices.
 constexpr std::size_t kPageSize = 1000;
+constexpr std::chrono::seconds kWindow{10};
 
 const std::string kOpen = "open/";
 const std::string kDone = "done/";
@@ -46,6 +47,23 @@ api::Entries page_of(Store& store, const std::string& folder, const std::string&
                       static_cast<std::int64_t>(std::clamp<std::size_t>(limit, 1, INT32_MAX)))});
   if (limit == 0) return {};  // which etcd would take for no limit
   return std::move(*reply.mutable_results(0)->mutable_got());
+}
+
+// etcd walks its index over the whole range, whatever the limit. So this first tries the decisions
+// that began soon after the last one seen, or pruned.
+api::Entries page_of_done(Store& store, const std::string& after, std::size_t limit,
+                          xa::Time cutoff) {
+  const auto before = [&](xa::Time time) {
+    return xa::id_boundary(store.head().log(), std::min(time, xa::kLatestBegin));
+  };
+  const std::optional<xa::TxId> last = xa::TxId::parse(after);
+  const xa::Time soon = (last ? last->begun : time_at(store.head().horizon())) + kWindow;
+  if (soon < cutoff) {
+    api::Entries page = page_of(store, kDone, after, limit, before(soon));
+    page.set_more(true);
+    if (!page.entries().empty()) return page;
+  }
+  return page_of(store, kDone, after, limit, before(cutoff));
 }
 
 void for_each_in(Store& store, const std::string& folder,
@@ -251,9 +269,7 @@ xa::AuditPage EtcdLog::audit_page(std::uint64_t after, std::size_t limit) {
 
 // Neighbors that have both expired go in one operation.
 bool EtcdLog::prune(xa::Time cutoff) {
-  const std::string boundary =
-      xa::id_boundary(store_->head().log(), std::min(cutoff, xa::kLatestBegin));
-  const api::Entries page = page_of(*store_, kDone, pruned_to_, kPageSize, boundary);
+  const api::Entries page = page_of_done(*store_, pruned_to_, kPageSize, cutoff);
   Operations erasures;
   xa::Time latest;
   bool in_a_run = false;
@@ -278,7 +294,7 @@ bool EtcdLog::prune(xa::Time cutoff) {
 }
 
 std::vector<xa::Decision> EtcdLog::finished_after(const std::string& after, std::size_t limit) {
-  const api::Entries page = page_of(*store_, kDone, after, limit);
+  const api::Entries page = page_of_done(*store_, after, limit, xa::kNever);
   std::vector<xa::Decision> decisions;
   for (const api::Entry& entry : page.entries()) decisions.push_back(decision_of(*store_, entry));
   return decisions;

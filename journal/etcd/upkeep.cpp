@@ -18,8 +18,8 @@ class Compactor {
  public:
   explicit Compactor(Client& client) : client_(client) {}
 
-  // Returns why it may not compact, or nothing.
-  std::string poll() try {
+  // Returns why it may not compact, which may be empty; nothing if it has not looked.
+  std::optional<std::string> poll() try {
     const Options& options = client_.options();
     const Steady::time_point now = Steady::now();
     const xa::Duration interval = xa::Duration(options.history) / kCompactionsPerHistory;
@@ -36,7 +36,7 @@ class Compactor {
       return "it holds keys that are not tmd's";
     }
     if (old > compacted_) client_.compact(compacted_ = old);
-    return {};
+    return "";
   } catch (const Refusal& refusal) {
     return refusal.what();
   } catch (const xa::LogError&) {
@@ -79,18 +79,18 @@ class Compactor {
 
 }  // namespace
 
-Upkeep::Upkeep(Cluster& cluster, std::function<void(const std::string&)> warn)
-    : thread_([&cluster, warn = std::move(warn)](const std::stop_token& stop) {
+Upkeep::Upkeep(Cluster& cluster, std::function<void(const std::string&)> hindered)
+    : thread_([&cluster, hindered = std::move(hindered)](const std::stop_token& stop) {
         Client client(cluster);
         Compactor compactor(client);
-        std::string warned;
+        std::string hindrance;
         std::mutex mutex;
         std::condition_variable_any stopped;
         for (std::unique_lock lock(mutex); !stop.stop_requested();) {
           client.favor_leader();
           client.give_up_at(Steady::now() + kChoreInterval);
-          if (const std::string why = compactor.poll(); !why.empty() && why != warned) {
-            warn(warned = why);
+          if (const std::optional<std::string> why = compactor.poll(); why && *why != hindrance) {
+            hindered(hindrance = *why);
           }
           stopped.wait_for(lock, stop, kChoreInterval, [] { return false; });
         }

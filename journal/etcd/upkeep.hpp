@@ -14,8 +14,9 @@ namespace tmd::etcd {
 
 class Upkeep {
  public:
-  // `warn` runs on its thread, once for each new reason why etcd is not being compacted.
-  Upkeep(Cluster& cluster, std::function<void(const std::string&)> warn);
+  // `hindered` runs on its thread with each new reason why it does not compact, and with an empty
+  // one when it does again.
+  Upkeep(Cluster& cluster, std::function<void(const std::string&)> hindered);
 
  private:
   std::jthread thread_;

@@ -137,3 +137,13 @@ tests:
       - expr: count without (severity) (ALERTS{alertstate="firing"})
         eval_time: 15m
         exp_samples: [{labels: '{alertname="TmdNoStandby", alertstate="firing"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'tmd_etcd_compaction_hindered', values: 0 0 1x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 1m, exp_samples: []}
+      - expr: count without (severity) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="TmdEtcdNotCompacted", alertstate="firing"}', value: 1}]

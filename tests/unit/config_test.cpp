@@ -55,7 +55,7 @@ TEST_F(ConfigFile, PutsTheLogInEtcdWithOneLine) {
 
   write_file(folder_ / "secret", "sesame\r\n");
   const daemon::Config config = load(
-      "etcd = ['http://a:1']\netcd_prefix = '/shop'\netcd_user = 'tmd'\nname = 'east'\n"
+      "etcd = ['https://a:1']\netcd_prefix = '/shop'\netcd_user = 'tmd'\nname = 'east'\n"
       "etcd_password_file = 'secret'\netcd_lease_seconds = 9\netcd_compaction = 'never'\n"
       "etcd_history_seconds = 7\n" +
       kOrders);
@@ -76,6 +76,7 @@ TEST_F(ConfigFile, RefusesEtcdSettingsThatCannotBeMeant) {
            {"etcd = ['file:///a']", "https://HOST:PORT"},
            {"etcd = ['https://tmd:sesame@a:2379']", "must not hold a user"},
            {"etcd = ['https://a:1', 'http://b:1']", "mixes"},
+           {"etcd = ['http://a:1']\netcd_user = 'u'\netcd_password_file = 'p'", "or a loopback"},
            {"etcd_prefix = '/a'", "etcd_prefix: needs etcd"},
            {"etcd = ['http://a:1']\netcd_ca = 'ca.pem'", ":2: etcd_ca: needs https://"},
            {"etcd = ['https://a:1']\netcd_ca = 'missing.pem'", "missing.pem"},

@@ -3,10 +3,12 @@
 
 #include <csignal>
 
+#include "client/session.hpp"
 #include "tests/database/etcd/shared.hpp"
 #include "tests/fixtures/checks.hpp"
 #include "tests/fixtures/traffic.hpp"
 #include "tests/support/group.hpp"
+#include "xa/wire.hpp"
 
 namespace tmd::test {
 namespace {
@@ -18,7 +20,6 @@ class Failover : public ServersTest {
   // The first daemon leads, and reaches etcd through `link`.
   void start(const std::string& settings = "", std::chrono::seconds lease = kLongLease) {
     place.lease = lease;
-    DaemonOptions options = bank.daemon_options();
     options.settings = "scan_interval_ms = 50\n" + settings;
     group.emplace(options, place, 2);
     etcd::Options linked = place;
@@ -55,6 +56,7 @@ class Failover : public ServersTest {
   etcd::Options place = server.new_place(kLongLease);
   Proxy link{server.members[0].port()};
   Bank bank{postgres, mysql};
+  DaemonOptions options = bank.daemon_options();
   std::optional<Group> group;
   std::optional<Client> client;
   Teller teller{bank};
@@ -91,6 +93,41 @@ TEST_F(Failover, APausedLeaderLosesItsLocksAndItsClientsAndComesBackAsAStandby) 
   EXPECT_TRUE(eventually_shows(first(), {"status"}, "tmd1 +leader"));
   EXPECT_THAT(group->tmctl({"status"}).out, Not(HasSubstr("trouble")));
   teller.transfer(*client);
+}
+
+TEST_F(Failover, AClientThatAwaitsNoAnswerLeavesAPausedLeaderToo) {
+  start();
+  first().pause();
+  server.depose(place);
+  const auto begins_with_successor = [&] {
+    std::this_thread::sleep_for(100ms);  // too seldom to fill the socket's buffer in time
+    const std::string id = client->begin().id();
+    return xa::TxId::parse(id).value_or(xa::TxId{}).incarnation == 2;
+  };
+  EXPECT_TRUE(eventually(begins_with_successor));
+  first().resume();
+}
+
+TEST_F(Failover, AStandbyThatWouldRefuseAClientDoesNotHideTheLeader) {
+  start();
+  client::Channel channel;
+  ASSERT_FALSE(channel.connect(second().socket(), {}, client::after(kPatience)));
+  channel.send(xa::encode(xa::Hello{.version = xa::kProtocolVersion + 1}),
+               client::after(kPatience));
+  const xa::Response answer =
+      xa::decode_response(channel.receive(client::after(kPatience)).value_or(""));
+  EXPECT_TRUE(std::get<xa::Goodbye>(answer).standby);
+}
+
+TEST_F(Failover, WithoutAStampTheLockIsTakenOnceAndNotFoughtOver) {
+  for (DaemonResource& resource : options.resources) resource.settings = "witness = false";
+  start();
+  link.hold();
+  server.depose(place);
+  EXPECT_TRUE(first().eventually_logs("another tmd with a copy of this log"));
+  teller.transfer(Client(second().socket()));
+  EXPECT_THAT(second().log(), Not(HasSubstr("cannot reach")));
+  link.heal();
 }
 
 TEST_F(Failover, ALeaderThatDoesNotKnowItIsDeposedCannotDecideACommit) {

@@ -204,6 +204,21 @@ TEST_F(LogInEtcd, IsDistrustedInAnotherCluster) {
   EXPECT_THAT(state.distrust, HasSubstr("restored from a snapshot"));
 }
 
+TEST(FullEtcd, RefusesWritesWithTheCauseAndStillAnswers) {
+  EtcdCluster server({.arguments = {"--quota-backend-bytes=1000000"}});
+  Seat seat(server.new_place(kLongLease));
+  EtcdLog log(seat.cluster, seat.mandate());
+  xa::Decision large = transfer(log.start().id, 1);
+  large.reason.assign(100'000, 'x');
+  std::string refusal;
+  EXPECT_TRUE(eventually([&] {
+    refusal = complaint_of([&] { log.write({.decisions = {large}}); });
+    return !refusal.empty();
+  }));
+  EXPECT_THAT(refusal, HasSubstr("database space exceeded"));
+  EXPECT_EQ(log.find({&large.id, 1}).found.size(), 1U);
+}
+
 TEST(Election, HasOneLeaderAndANewLeaseForEachTerm) {
   const etcd::Options place = shared_etcd().new_place(kLongLease);
   Seat first(place);
@@ -244,7 +259,9 @@ TEST_F(Compaction, WaitsUntilOnlyGroupsOfTmdUseThatEtcd) {
   server_.etcdctl({"put", "/tmd0", "a stranger's"});
   etcd::Cluster cluster(place_);
   std::promise<std::string> warning;
-  const etcd::Upkeep upkeep(cluster, [&](const std::string& why) { warning.set_value(why); });
+  const etcd::Upkeep upkeep(cluster, [&](const std::string& why) {
+    if (!why.empty()) warning.set_value(why);
+  });
   EXPECT_THAT(warning.get_future().get(), HasSubstr("keys that are not tmd's"));
   EXPECT_FALSE(eventually([&] { return !has_history(); }, 1500ms));
 

@@ -92,7 +92,7 @@ TEST_F(Move, ThatIsCutShortAnywhereLeavesAtMostOneTrustedLogAndCanBeRunAgain) {
 
       ASSERT_EQ(move(to_etcd), "");
       to_etcd ? expect_whole(shared_) : expect_whole(local_);
-      EXPECT_EQ(journal::holds_a_log(folder_.path()), !to_etcd);
+      EXPECT_EQ(journal::is_vacant(local_.start()), to_etcd);
     }
   }
 }
@@ -100,7 +100,7 @@ TEST_F(Move, ThatIsCutShortAnywhereLeavesAtMostOneTrustedLogAndCanBeRunAgain) {
 TEST_F(Move, TakesMoreThanAPageOfEverything) {
   xa::LogBatch more;
   for (int i = 2; i <= 1100; ++i) {
-    more.decisions.push_back(transfer(id_, 100 + i, 5000));
+    more.decisions.push_back(transfer(id_, i < 1050 ? 100 + i : 30'000 * i, 5000));
     more.audit.push_back(audit_entry(i));
   }
   local_.write(more);
@@ -112,8 +112,9 @@ TEST_F(Move, TakesMoreThanAPageOfEverything) {
 
 TEST_F(Move, NeverReplacesALogOrRevivesAnOldCopy) {
   EXPECT_THAT(move(false), HasSubstr("there is no log in etcd"));
+  EXPECT_TRUE(journal::is_vacant(shared_.start()));
   ASSERT_EQ(move(true), "");
-  EXPECT_THAT(move(true), HasSubstr("has been moved away"));
+  EXPECT_THAT(move(true), HasSubstr("the log is in etcd already"));
 
   local_.write({.distrust = ""});
   EXPECT_THAT(move(true), HasSubstr("there is already a log in etcd"));
@@ -172,6 +173,14 @@ TEST_F(Migrate, CarriesTransactionsInDoubtAndTheAuditTrailBothWays) {
   }
   EXPECT_THAT(daemon.tmctl({"backup", daemon.folder() / "copy", "--config", config_}).err,
               HasSubstr("is in etcd"));
+
+  DaemonOptions forgotten = bank.daemon_options();
+  forgotten.settings = with_etcd;
+  Daemon straggler(forgotten);
+  straggler.start();
+  EXPECT_TRUE(eventually_shows(straggler, {"status"}, "has been moved away"));
+  EXPECT_THAT(straggler.tmctl({"accept", "--log", "--yes", "--reason", "x"}).err,
+              HasSubstr("needs --force"));
 }
 
 }  // namespace
