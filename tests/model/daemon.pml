@@ -202,11 +202,7 @@ inline found(db, fate) {
 
 /* The first daemon's. They could lead only to a record, and dropping them shortens the search. */
 inline drop_findings(db) {
-  if
-  :: RULE(successor_takes_the_lock) ->
-     daemon[0].settler[db] = Idle; daemon[0].vote[db] = Nothing; daemon[0].settled[db] = false
-  :: else
-  fi
+  daemon[0].settler[db] = Idle; daemon[0].vote[db] = Nothing; daemon[0].settled[db] = false
 }
 
 #define TO_WEIGH(db) (my.phase == Weighing && AWAITED(db))
@@ -215,7 +211,7 @@ inline drop_findings(db) {
 /* The reads go owner, list, witness. Ending the owner's connection is what fences a branch. */
 proctype Settler(bit me; bit db) {
   do
-  :: d_step { me == leader && lock_holder[db] != me -> lock_holder[db] = me; drop_findings(db) }
+  :: d_step { me == leader && !ADMITTED(db) -> lock_holder[db] = me; drop_findings(db) }
   :: d_step {
        ADMITTED(db) && my.settler[db] == Idle && (TO_WEIGH(db) || TO_FINISH(db)) ->
        if

@@ -63,7 +63,7 @@ TEST_F(ConfigFile, PutsTheLogInEtcdWithOneLine) {
   EXPECT_EQ(
       config.etcd,
       (etcd::Options{
-          {"http://a:1"}, "/shop/", "", "", "", "tmd", "sesame", 9s, etcd::Compaction::Never, 7s}));
+          {"https://a:1"}, "/shop/", "", "", "", "tmd", "sesame", 9s, etcd::Compaction::Never, 7s}));
 }
 
 TEST_F(ConfigFile, RefusesEtcdSettingsThatCannotBeMeant) {
