@@ -21,7 +21,7 @@ namespace {
 using Action = wire::Operation::Action;
 
 constexpr std::chrono::seconds kSettleWait{5};
-constexpr std::chrono::seconds kHandoverWait{60};
+constexpr std::chrono::seconds kHandoverWait{30};
 
 // Asks until the answer is as wanted or the time is up, and returns the last answer.
 template <class Question, class Wanted>
@@ -88,6 +88,14 @@ wire::Ruling perform(const GlobalOptions& global, Action action, const OperateOp
 
 void print_done(const GlobalOptions& global, const wire::Ruling& ruling) {
   print(global.json ? to_json(ruling) : "Done.\n");
+}
+
+// Empty if there is none.
+wire::Status::Group::Member leader_of(const wire::Status::Group& group) {
+  for (const wire::Status::Group::Member& member : group.members()) {
+    if (member.leader()) return member;
+  }
+  return {};
 }
 
 bool awaits_daemon(const wire::Branch& branch) {
@@ -181,34 +189,25 @@ void undrain(const GlobalOptions& global, const OperateOptions& options) {
 }
 
 void hand_over(const GlobalOptions& global, const OperateOptions& options) {
-  const wire::Status before = status_now(global);
+  const std::int64_t before = leader_of(status_now(global).group()).lease();
   perform(global, wire::Operation::HAND_OVER, options, "hand over");
   const auto look = [&] {
     try {
-      return status_of_any(global);
+      return status_of_any(global).group();
     } catch (const Unavailable&) {
-      return wire::Status();  // the old leader is draining
+      return wire::Status::Group();  // the old leader is draining
     }
   };
-  // If only the old leader is within reach, it tells as a standby.
-  const auto succeeded = [&](const wire::Status& status) {
-    const wire::Status::Group& group = status.group();
-    return status.incarnation() > before.incarnation() ||
-           (group.standby() && std::ranges::any_of(group.members(), [&](const auto& member) {
-              return member.leader() && member.name() != before.group().name();
-            }));
+  const auto succeeded = [&](const wire::Status::Group& group) {
+    return leader_of(group).leader() && leader_of(group).lease() != before;
   };
-  const wire::Status after = await(look, succeeded, kHandoverWait);
+  const wire::Status::Group after = await(look, succeeded, kHandoverWait);
   if (!succeeded(after)) {
     throw Failure(Exit::Unknown, xa::Problem("no other daemon has taken over yet", "",
                                              "See \"tmctl status\" and the daemons' logs."));
   }
-  const auto& members = after.group().members();
-  const auto successor = std::ranges::find_if(members, [](const auto& m) { return m.leader(); });
-  if (global.json) return print(to_json(after.group()));
-  print(successor == members.end()
-            ? "Done.\n"
-            : fmt::format("Done. \"{}\" leads.\n", xa::printable(successor->name())));
+  print(global.json ? to_json(after)
+                    : fmt::format("Done. \"{}\" leads.\n", xa::printable(leader_of(after).name())));
 }
 
 void recover(const GlobalOptions& global) {

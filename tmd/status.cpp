@@ -26,6 +26,7 @@ void describe(const Group& group, wire::Status::Group& out) {
     entry.set_name(xa::utf8(member.name));
     entry.set_version(xa::utf8(member.version));
     entry.set_leader(member.leads);
+    entry.set_lease(member.lease);
   }
 }
 

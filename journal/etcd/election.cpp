@@ -99,7 +99,8 @@ class Election::Candidate {
       if (entry.key() == leader_key(client_.options())) {
         leader = entry.lease();
       } else if (stored::Member record; record.ParseFromString(entry.value())) {
-        view.members.push_back({record.name(), record.version(), entry.lease() == leader});
+        view.members.push_back(
+            {record.name(), record.version(), entry.lease() == leader, entry.lease()});
       }
     }
     std::ranges::stable_sort(view.members, {}, &Member::name);

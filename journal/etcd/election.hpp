@@ -27,6 +27,7 @@ struct Member {
   std::string name;
   std::string version;
   bool leads = false;
+  Lease lease = 0;
 
   friend bool operator==(const Member&, const Member&) = default;
 };
