@@ -112,12 +112,13 @@ include(cmake/c-api.cmake)
 tmd_library(sql_resource adapters/common/*.cpp)
 target_link_libraries(tmd_sql_resource PUBLIC tmd::sql fmt::fmt)
 
-tmd_library(postgres_resource adapters/postgres/resource.cpp adapters/postgres/inspector.cpp)
+tmd_library(postgres_resource adapters/postgres/resource.cpp adapters/postgres/activity.cpp
+  adapters/postgres/inspector.cpp)
 target_link_libraries(tmd_postgres_resource PUBLIC tmd::xa tmd::postgres_url
   PRIVATE tmd::sql_resource tmd::postgres)
 
 tmd_library(mysql_resource adapters/mysql/resource.cpp adapters/mysql/xid.cpp
-  adapters/mysql/activity.cpp adapters/mysql/inspector.cpp)
+  adapters/mysql/activity.cpp adapters/mysql/inspector.cpp adapters/mysql/trx_table.cpp)
 target_link_libraries(tmd_mysql_resource PUBLIC tmd::xa tmd::mysql_url
   PRIVATE tmd::sql_resource tmd::mysql mysqlcppconn::mysqlcppconn)
 

@@ -30,6 +30,18 @@ std::string entries(const wire::Inspection& inspection) {
   return text;
 }
 
+std::string deadlocks(const wire::Inspection& inspection) {
+  std::string text;
+  for (const wire::Inspection::Deadlock& deadlock : inspection.deadlocks()) {
+    const std::string ago = age(xa::Duration(deadlock.age_ms()));
+    text += '\n' + to_text({{"deadlock", deadlock.cycle()},
+                            {"victim", deadlock.victim().empty()
+                                           ? "none so far"
+                                           : deadlock.victim() + ", " + ago + " ago"}});
+  }
+  return text;
+}
+
 }  // namespace
 
 void blockers(const GlobalOptions& global, const std::string& table) {
@@ -44,7 +56,7 @@ void blockers(const GlobalOptions& global, const std::string& table) {
                          : "Nothing holds or waits for a table \"" + xa::printable(table) + '"';
     text += unseen.empty() ? ".\n" : ", as far as tmd can see.\n";
   }
-  print(text + (unseen.empty() ? "" : '\n' + unseen));
+  print(text + deadlocks(inspection) + (unseen.empty() ? "" : '\n' + unseen));
 }
 
 }  // namespace tmd::cli

@@ -48,8 +48,16 @@ struct RunOptions {
   std::vector<std::string> databases;  // NAME=URL
   std::string file = "-";
   TransactionOptions transaction;
+  bool snapshot = false;
 };
 
+struct RestorePointOptions {
+  std::string name;
+  std::vector<std::string> resources;
+  std::string reason;
+};
+
+void restore_point(const GlobalOptions& global, const RestorePointOptions& options);
 void status(const GlobalOptions& global);
 void list(const GlobalOptions& global);
 void show(const GlobalOptions& global, const std::string& text);

@@ -60,8 +60,24 @@ void add_run(CLI::App& app, const GlobalOptions& global) {
           },
           "The default is each database's own")
       ->check(CLI::IsMember(kIsolations));
+  command
+      ->add_flag("--snapshot", options->snapshot,
+                 "Only read, and see each transaction wholly or not at all")
+      ->excludes("--isolation");
   command->footer("In the script, a line \"\\on NAME\" picks the database for what follows.");
   command->callback([&global, options] { run(global, *options); });
+}
+
+void add_restore_point(CLI::App& app, const GlobalOptions& global) {
+  const auto options = std::make_shared<RestorePointOptions>();
+  CLI::App* command =
+      app.add_subcommand("restore-point", "Mark a point to which all databases can be recovered");
+  command->add_option("NAME", options->name, "A name that no earlier one has")->required();
+  command->add_option("--resource", options->resources, "Only this one; repeat it for each")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command->add_option("--reason", options->reason, "Why, for the audit trail");
+  command->callback([&global, options] { restore_point(global, *options); });
 }
 
 CLI::App* add_audited(CLI::App& app, const char* name, const char* purpose,
@@ -245,6 +261,7 @@ void dispatch(std::vector<std::string> arguments) {
   add_audit(app, global);
   add_backup(app, global);
   add_restore(app, global);
+  add_restore_point(app, global);
   add_migrate(app, global);
 
   if (print_reference(app, arguments)) return;

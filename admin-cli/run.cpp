@@ -106,11 +106,20 @@ Failure rolled_back(const std::string& id, const xa::Problem& cause, bool timed_
   return {Exit::Refused, xa::Problem(cause.what(), detail, hint), id};
 }
 
-wire::RunResult execute(const Plan& plan, const Client& client, const TransactionOptions& options) {
+Transaction begin(const Client& client, const Databases& databases, const RunOptions& options) {
+  const auto enlist = [&](Transaction& transaction) {
+    for (const auto& [name, database] : databases) database->enlist(transaction, name);
+  };
+  if (options.snapshot) return client.snapshot(enlist, options.transaction);
+  Transaction transaction = client.begin(options.transaction);
+  enlist(transaction);
+  return transaction;
+}
+
+wire::RunResult execute(const Plan& plan, const Client& client, const RunOptions& options) {
   const Databases databases = connect(plan);
-  const Clock::time_point deadline = Clock::now() + options.timeout - kRounding;
-  Transaction transaction = client.begin(options);  // rolls back if anything below throws
-  for (const auto& [name, database] : databases) database->enlist(transaction, name);
+  const Clock::time_point deadline = Clock::now() + options.transaction.timeout - kRounding;
+  Transaction transaction = begin(client, databases, options);  // rolls back if anything throws
 
   wire::RunResult result;
   for (const Statement& statement : plan.statements) {
@@ -148,10 +157,10 @@ std::string describe(const wire::RunResult::Statement& statement) {
   return text + to_text(table);
 }
 
-std::string describe(const wire::RunResult& result) {
+std::string describe(const wire::RunResult& result, bool snapshot) {
   std::string text;
   for (const auto& statement : result.statements()) text += describe(statement);
-  text += fmt::format("committed {}\n", result.id());
+  text += fmt::format("{} {}\n", snapshot ? "read in snapshot" : "committed", result.id());
   if (!result.pending().empty()) {
     text += fmt::format("not visible yet on {}; tmd finishes the commit there\n",
                         fmt::join(result.pending(), ", "));
@@ -164,9 +173,9 @@ std::string describe(const wire::RunResult& result) {
 void run(const GlobalOptions& global, const RunOptions& options) {
   const Plan plan = make_plan(options);
   const Client client(global.socket, global.client);
-  const wire::RunResult result = execute(plan, client, options.transaction);
+  const wire::RunResult result = execute(plan, client, options);
   try {
-    print(global.json ? to_json(result) : describe(result));
+    print(global.json ? to_json(result) : describe(result, options.snapshot));
   } catch (const std::exception& error) {
     const std::string detail = fmt::format("Transaction \"{}\" is committed.", result.id());
     std::cerr << xa::render(xa::Problem(error.what(), detail));

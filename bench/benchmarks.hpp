@@ -14,8 +14,11 @@ void settings(const Rules& rules);
 void interfaces(const Rules& rules);
 void alone(const Rules& rules);
 void replication(const Rules& rules);
+void deadlock_search(const Rules& rules);
 
 void memory(int transactions, bool on_databases);
+void deadlocks(int samples);
+void snapshots(const Rules& rules, int samples);
 void takeover(int samples);
 void failover(int samples);
 void etcd_storage(int seconds, int retention);

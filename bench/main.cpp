@@ -39,6 +39,16 @@ int main(int argc, char** argv) try {
   tournament("interfaces", bench::interfaces, "Each driver and language, beside bare C++");
   tournament("replication", bench::replication, "The log in etcd, beside SQLite");
   tournament("alone", bench::alone, "tmd and Bitronix on resources that do nothing");
+  tournament("deadlock-search", bench::deadlock_search, "What looking for deadlocks costs");
+
+  CLI::App* deadlocks = app.add_subcommand("deadlocks", "How soon a deadlock is broken");
+  deadlocks->add_option("--samples", samples, "How many")->check(positive);
+  deadlocks->callback([&] { bench::deadlocks(samples); });
+
+  int pauses = 500;
+  CLI::App* snapshots = app.add_subcommand("snapshots", "How long a snapshot holds up 16 writers");
+  snapshots->add_option("--samples", pauses, "How many")->check(positive);
+  snapshots->callback([&] { bench::snapshots(rules, pauses); });
 
   CLI::App* memory = app.add_subcommand("memory", "The daemon's size over a long run");
   memory->add_option("--transactions", transactions, "How many")->check(CLI::PositiveNumber);

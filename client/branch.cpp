@@ -36,6 +36,7 @@ class SqlDriver final : public xa::BranchDriver {
         connection_(std::move(connection)),
         pipeline_(dynamic_cast<PipelinedConnection*>(connection_.get())),
         sql_(connection_->dialect() == Dialect::PostgreSQL ? postgres::branch_sql()
+             : spec_.snapshot                              ? mysql::snapshot_sql()
                                                            : mysql::branch_sql()) {}
 
   ~SqlDriver() override {

@@ -105,8 +105,10 @@ Part Client::join(std::string_view token, const JoinOptions& options) const {
 
 Receipt Client::run(const std::function<void(Transaction&)>& body,
                     const TransactionOptions& options, int attempts) const {
+  TransactionOptions aged = options;
   for (int attempt = 1;; ++attempt) {
-    Transaction tx = begin(options);
+    Transaction tx = begin(aged);
+    if (aged.rerun_of.empty()) aged.rerun_of = tx.id();
     try {
       body(tx);
       return tx.commit();

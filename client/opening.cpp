@@ -24,10 +24,19 @@ Opening begin(SessionPool& pool, const TransactionOptions& options) {
   constexpr const char* kSummary = "cannot begin a transaction";
   require_sensible(options.timeout, kSummary);
   require_sensible(options.patience, kSummary);
+  std::optional<xa::Time> first_begun;
+  if (!options.rerun_of.empty()) {
+    const std::optional<xa::TxId> first = xa::TxId::parse(options.rerun_of);
+    if (!first) {
+      throw UsageError(Misuse::InvalidArgument,
+                       {.summary = kSummary, .detail = "rerun_of is not a tmd transaction id"});
+    }
+    first_begun = first->begun;
+  }
   for (int attempts = 0; attempts < kBeginAttempts; ++attempts) {
     std::unique_ptr<Session> session = pool.take(pool.options().connect_timeout);
     const xa::TxId id = session->next_id();
-    if (!session->begin({id.sequence, id.begun, options.timeout})) continue;
+    if (!session->begin({id.sequence, id.begun, options.timeout, first_begun})) continue;
     const bool overlap = session->welcome().overlap;
     return {std::move(session), id, {id.begun + options.timeout, options.patience, overlap}};
   }

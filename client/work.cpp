@@ -30,7 +30,9 @@ Work::Work(std::shared_ptr<SessionPool> pool, Opening opening, const Transaction
       id_(opening.id),
       name_(id_.str()),
       token_(std::move(opening.token)),
-      committer_(std::move(opening.committer)) {}
+      committer_(std::move(opening.committer)) {
+  committer_.note_begin(id_.begun);
+}
 
 Work::~Work() { abandon(); }
 
@@ -44,6 +46,7 @@ void Work::operator delete(Work* work, std::destroying_delete_t) {
 const std::string& Work::token() {
   if (!token_.empty()) return token_;
   require_open("share");
+  if (snapshot_ != Snapshot::No) throw cannot(name_, "share", "it is a snapshot");
   const xa::Token token{id_, transport::new_secret()};
   committer_.share();
   ask<xa::Noted>(xa::Share{token.secret});
@@ -59,17 +62,21 @@ void Work::expect_joins(unsigned joins) {
 void Work::enlist(std::string_view resource, std::unique_ptr<Participant> connection,
                   const BranchOptions& options) {
   require_open("enlist in");
-  const bool read_only = options.read_only.value_or(options_.read_only);
+  const bool snapshot = snapshot_ != Snapshot::No;
+  const bool read_only = snapshot || options.read_only.value_or(options_.read_only);
   const xa::ResourceInfo& info = admit(resource, connection.get(), read_only);
   if (committer_.overdue(now())) fail(xa::kTimeout);
   have_checked("", {info.name});
 
   const xa::BranchNumber number = committer_.next_number();
-  Branch branch = make_branch({.id = {id_, number, info.name},
-                               .schema = read_only ? "" : info.schema,
-                               .isolation = options.isolation.value_or(options_.isolation),
-                               .read_only = read_only},
-                              std::move(connection));
+  Branch branch =
+      make_branch({.id = {id_, number, info.name},
+                   .schema = read_only ? "" : info.schema,
+                   .isolation = snapshot ? Isolation::RepeatableRead
+                                         : options.isolation.value_or(options_.isolation),
+                   .read_only = read_only,
+                   .snapshot = snapshot},
+                  std::move(connection));
   const xa::Started started = branch->start(session_->deadline(committer_.deadline()));
   if (started.untouched)
     throw cannot_enlist(Misuse::OpenTransaction, name_, resource, kInTransaction);
@@ -97,6 +104,23 @@ Receipt Work::finish() {
   abandon();
   if (conclusion_->outcome != Outcome::Committed) throw_outcome(name_, *conclusion_);
   return {name_, conclusion_->pending};
+}
+
+void Work::close_gate() {
+  snapshot_ = Snapshot::Gathering;
+  pass_gate(xa::CloseGate{});
+}
+
+void Work::open_gate() {
+  require_open("take a snapshot in");
+  snapshot_ = Snapshot::Taken;
+  pass_gate(xa::OpenGate{});
+}
+
+void Work::pass_gate(const xa::Request& request) {
+  const auto answer = ask<xa::Checked>(request);
+  if (answer.refusal.empty()) return;
+  fail({.reason = "no snapshot could be taken: " + answer.refusal, .retryable = answer.retryable});
 }
 
 void Work::prepare() {
@@ -150,6 +174,12 @@ const xa::ResourceInfo& Work::admit(std::string_view resource, const Participant
   const std::vector<xa::ResourceInfo>& known = session_->welcome().resources;
   const auto info = std::ranges::find(known, resource, &xa::ResourceInfo::name);
   if (info == known.end()) throw refuse(Misuse::UnknownResource, xa::no_such_resource(known));
+  if (snapshot_ == Snapshot::Taken) {
+    throw refuse(Misuse::InvalidArgument, "it is a snapshot, which has been taken");
+  }
+  if (snapshot_ != Snapshot::No && info->dialect == Dialect::XOpen) {
+    throw refuse(Misuse::WrongDialect, "an X/Open resource cannot be in a snapshot");
+  }
   if (std::string objection = committer_.objection_to(*info, !read_only); !objection.empty()) {
     throw refuse(info->prepares || read_only ? Misuse::InvalidArgument
                  : committer_.is_joiner()    ? Misuse::CannotPrepare

@@ -44,6 +44,10 @@ class Work {
   Receipt finish();
   void rollback();
 
+  // Around the enlisting of a snapshot's branches.
+  void close_gate();
+  void open_gate();
+
   // For a joiner: the steps up to its vote, and those after it. On a stop, it leaves what is still
   // prepared to the daemon.
   void prepare();
@@ -57,6 +61,7 @@ class Work {
 
  private:
   using Step = xa::Committer::Step;
+  enum class Snapshot { No, Gathering, Taken };
 
   void require_ours(std::string_view action) const;
   void require_open(std::string_view action) const;
@@ -65,6 +70,7 @@ class Work {
   void have_checked(const std::string& fingerprint, const xa::Check& check);
   template <class Answer>
   Answer ask(const xa::Request& request);
+  void pass_gate(const xa::Request& request);
   [[noreturn]] void fail(xa::Cause cause);
 
   void drive(Step step, Until until = Until::Visible);
@@ -88,6 +94,7 @@ class Work {
   std::string token_;
   xa::Committer committer_;
   std::vector<Branch> branches_;
+  Snapshot snapshot_ = Snapshot::No;
   std::function<Step()> rest_;  // after commit(Until::Durable), or a joiner's vote
   std::stop_token stop_;
   std::optional<xa::Committer::Conclusion> conclusion_;

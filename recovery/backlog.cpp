@@ -53,6 +53,7 @@ void Backlog::done(const BranchId& branch, xa::Finding finding, Time now) {
   if (finding == xa::Finding::Prepared && entry->second.order.resolution) {
     schedule(entry->second, now);
   } else {
+    doubted_.erase(branch);
     entries_.erase(entry);
   }
 }
@@ -71,6 +72,12 @@ bool Backlog::retry(const BranchId& branch, Hindrance hindrance, Time now) {
 
 bool Backlog::intervened(const BranchId& branch, bool this_time) {
   return entries_.at(branch).intervened |= this_time;
+}
+
+void Backlog::doubt_commits() {
+  for (const auto& [branch, entry] : entries_) {
+    if (entry.order.resolution == xa::Resolution::Commit) doubted_.insert(branch);
+  }
 }
 
 void Backlog::hurry(Time now) {

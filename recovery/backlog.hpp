@@ -33,6 +33,10 @@ class Backlog {
   // Makes everything due now.
   void hurry(Time now);
 
+  // The database is back, and may have lost commits that are still to be verified.
+  void doubt_commits();
+  bool has_doubts() const { return !doubted_.empty(); }
+
   std::size_t size() const { return entries_.size(); }
 
  private:
@@ -50,6 +54,7 @@ class Backlog {
 
   std::map<BranchId, Entry> entries_;
   std::set<std::pair<Time, BranchId>> schedule_;
+  std::set<BranchId> doubted_;
 };
 
 }  // namespace tmd::recovery

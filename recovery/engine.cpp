@@ -26,6 +26,9 @@ Engine::Engine(Runtime& runtime, const Settings& settings, xa::LogState state, T
       scanner_(runtime, coordinator_, log_, provenance_, sites_, search_),
       inquiries_(coordinator_, scanner_, log_, provenance_, search_),
       operations_(coordinator_, log_, provenance_, sites_, scanner_),
+      deadlocks_(runtime, coordinator_, log_, sites_, settings.break_deadlocks),
+      gate_(coordinator_, log_, *this, settings.gate_limit),
+      restore_points_(gate_, log_, sites_),
       forget_at_(now + kForgetInterval) {
   assert(now > state.horizon);
   const Site::Surroundings around{runtime, coordinator_, provenance_, *this,
@@ -78,7 +81,14 @@ void Engine::handle(xa::SessionId session, const xa::Intent& /*intent*/, Time no
 }
 
 void Engine::handle(xa::SessionId session, const xa::Commit& commit, Time now) {
-  coordinator_.commit(session, commit, now);
+  if (!gate_.closed()) return coordinator_.commit(session, commit, now);
+  gate_.hold([this, session, commit, id = coordinator_.require_current(session)](Time at) {
+    try {
+      if (coordinator_.current(session) == id) coordinator_.commit(session, commit, at);
+    } catch (const xa::ProtocolError& error) {
+      runtime_.reply(session, xa::Failure{error.what()});
+    }
+  });
 }
 
 void Engine::handle(xa::SessionId session, const xa::Abort& abort, Time now) {
@@ -91,6 +101,7 @@ void Engine::handle(xa::SessionId session, const xa::RollingBack& /*notice*/, Ti
 
 void Engine::handle(xa::SessionId session, const xa::Release& release, Time now) {
   coordinator_.release(session, release, now);
+  gate_.forget(session);
 }
 
 void Engine::handle(xa::SessionId session, const xa::Inquire& inquire, Time /*now*/) {
@@ -122,8 +133,28 @@ void Engine::handle(xa::SessionId session, const xa::Await& /*await*/, Time now)
   }
 }
 
+void Engine::handle(xa::SessionId session, const xa::Why& /*why*/, Time /*now*/) {
+  runtime_.reply(session, *coordinator_.report(coordinator_.require_current(session)));
+}
+
+void Engine::handle(xa::SessionId session, const xa::CloseGate& /*close*/, Time now) {
+  coordinator_.require_current(session);
+  gate_.enter(session, answer_from_gate(session), now);
+}
+
+void Engine::handle(xa::SessionId session, const xa::OpenGate& /*open*/, Time now) {
+  gate_.leave(session, answer_from_gate(session), now);
+}
+
+Gate::Answer Engine::answer_from_gate(xa::SessionId session) {
+  return [this, session](const std::string& refusal, Time) {
+    runtime_.reply(session, xa::Checked{refusal, true});
+  };
+}
+
 void Engine::close_session(xa::SessionId session, Time now) {
   coordinator_.close_session(session, now);
+  gate_.forget(session);
 }
 
 void Engine::hurry(Time now) {
@@ -133,6 +164,8 @@ void Engine::hurry(Time now) {
 // Those that make work come before those that start it.
 void Engine::poll(Time now) {
   coordinator_.wake(now);
+  gate_.poll(now);
+  deadlocks_.poll(now);
   search_.poll(now);
   if (now >= forget_at_) forget_old(now);
   log_.poll(now);
@@ -140,7 +173,8 @@ void Engine::poll(Time now) {
 }
 
 Time Engine::alarm() const {
-  Time alarm = std::min({coordinator_.alarm(), search_.alarm(), forget_at_, log_.alarm()});
+  Time alarm = std::min({coordinator_.alarm(), gate_.alarm(), deadlocks_.alarm(), search_.alarm(),
+                         forget_at_, log_.alarm()});
   for (const auto& [name, site] : sites_) alarm = std::min(alarm, site.alarm());
   return alarm;
 }
@@ -166,6 +200,7 @@ void Engine::record(const xa::Decision& decision, xa::Haste haste) {
 
 // A branch on a resource that has left the config stays pending until the resource is back.
 void Engine::settle(const xa::Order& order) {
+  if (order.resolution == xa::Resolution::Commit) gate_.note_commit();
   const auto site = sites_.find(order.branch.resource);
   if (site != sites_.end()) site->second.settle(order);
 }
@@ -248,6 +283,15 @@ void Engine::forget_old(Time now) {
   cutoff = coordinator_.yield_evidence(cutoff);
   log_.prune(cutoff);
   for (auto& [name, site] : sites_) site.sweep(cutoff);
+}
+
+std::string Engine::loose_end() const {
+  if (!provenance_.distrust().empty()) return provenance_.distrust();
+  for (const auto& [name, site] : sites_) {
+    if (site.has_doubts()) return fmt::format("tmd has yet to verify commits on \"{}\"", name);
+  }
+  const std::optional<TxId> id = scanner_.any_case();
+  return id ? id->str() + " has a prepared branch, and tmd does not know its outcome" : "";
 }
 
 xa::Report Engine::explained(xa::Report report) const {

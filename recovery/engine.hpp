@@ -7,12 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "recovery/deadlocks.hpp"
 #include "recovery/inquiries.hpp"
 #include "recovery/operations.hpp"
+#include "recovery/restore_points.hpp"
 
 namespace tmd::recovery {
 
-class Engine final : private xa::Actions, private SiteListener {
+class Engine final : private xa::Actions, private SiteListener, private Gate::Surroundings {
  public:
   // `state` is what Log::start() returned. `now` must be later than its horizon.
   Engine(Runtime& runtime, const Settings& settings, xa::LogState state, Time now);
@@ -35,10 +37,14 @@ class Engine final : private xa::Actions, private SiteListener {
   void handle(xa::SessionId session, const xa::Vote& vote, Time now);
   void handle(xa::SessionId session, const xa::Seal& seal, Time now);
   void handle(xa::SessionId session, const xa::Await& await, Time now);
+  void handle(xa::SessionId session, const xa::Why& why, Time now);
+  void handle(xa::SessionId session, const xa::CloseGate& close, Time now);
+  void handle(xa::SessionId session, const xa::OpenGate& open, Time now);
   void close_session(xa::SessionId session, Time now);
 
   // From operators.
   Operations& operations() { return operations_; }
+  RestorePoints& restore_points() { return restore_points_; }
   void hurry(Time now);  // scans every database and retries every branch now
 
   void poll(Time now);
@@ -54,6 +60,7 @@ class Engine final : private xa::Actions, private SiteListener {
   const Provenance& provenance() const { return provenance_; }
   const Sites& sites() const { return sites_; }
   const Scanner& scanner() const { return scanner_; }
+  const Deadlocks& deadlocks() const { return deadlocks_; }
 
  private:
   void answer(xa::SessionId session, const xa::Response& response) override;
@@ -70,8 +77,11 @@ class Engine final : private xa::Actions, private SiteListener {
   void heuristic(const BranchId& branch, const std::string& reply, Time now) override;
   bool needs_witnesses(const TxId& id) const override;
 
+  xa::Report explained(xa::Report report) const override;
+  std::string loose_end() const override;
+
+  Gate::Answer answer_from_gate(xa::SessionId session);
   void forget_old(Time now);
-  xa::Report explained(xa::Report report) const;
 
   Runtime& runtime_;
   Duration retention_;
@@ -83,6 +93,9 @@ class Engine final : private xa::Actions, private SiteListener {
   Scanner scanner_;
   Inquiries inquiries_;
   Operations operations_;
+  Deadlocks deadlocks_;
+  Gate gate_;
+  RestorePoints restore_points_;
   Time forget_at_;
 };
 

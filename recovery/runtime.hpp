@@ -57,11 +57,15 @@ Job<Device> attempt(Work work, Done done, Failed failed) {
   };
 }
 
+inline constexpr Duration kDefaultGateLimit{250};
+
 struct Settings {
   Duration scan_interval{};
   Duration retention{};  // how long finished decisions stay
   std::vector<xa::ResourceInfo> resources;
   bool overlap = true;
+  bool break_deadlocks = true;
+  Duration gate_limit = kDefaultGateLimit;
 };
 
 }  // namespace tmd::recovery

@@ -40,6 +40,10 @@ class Scanner {
   std::optional<xa::Report> report(const TxId& id) const;
   bool knows(const TxId& id) const { return cases_.contains(id); }
 
+  std::optional<TxId> any_case() const {
+    return cases_.empty() ? std::nullopt : std::optional(cases_.begin()->first);
+  }
+
   std::vector<Unclaimed> unclaimed() const;
   std::vector<Unclaimed> unclaimed_named(const std::string& name) const;
 

@@ -41,8 +41,23 @@ void Site::sweep(Time cutoff) {
   sweep_ = {xa::id_boundary(log, Time{}), xa::id_boundary(log, cutoff)};
 }
 
-void Site::finish_by_name(std::string name, xa::Resolution resolution, Finished done) {
-  errands_.push_back({std::move(name), resolution, std::move(done)});
+void Site::visit(Job<xa::Resource> job, Failed failed) {
+  errands_.push_back({std::move(job), std::move(failed)});
+}
+
+// The scan that follows takes the branch off the list.
+void Site::finish_by_name(const std::string& name, xa::Resolution resolution,
+                          const Finished& done) {
+  visit(
+      [=, this](xa::Resource& database) -> Continuation {
+        return [this, done, failure = database.finish_by_name(name, resolution)](Time now) {
+          hurry(now);
+          done(failure, now);
+        };
+      },
+      [done](const Mishap& mishap, Time now) {
+        done((mishap.begun ? xa::kMayHaveHappened : "") + mishap.cause, now);
+      });
 }
 
 void Site::set_draining(bool draining, Time now) {
@@ -98,8 +113,8 @@ void Site::start(Chore chore, Time now) {
   }
 }
 
-template <class Work, class Done, class Failed>
-void Site::run(Work work, Done done, Failed failed) {
+template <class Work, class Done, class Otherwise>
+void Site::run(Work work, Done done, Otherwise failed) {
   busy_ = true;
   around_.runtime.on_resource(
       info_.name, attempt<xa::Resource, xa::ResourceError>(
@@ -139,6 +154,7 @@ void Site::start_survey(Time now) {
 void Site::surveyed(Survey survey, Time started, Time now) {
   using Standing = Survey::Standing;
   around_.provenance.learn(info_.name, survey);
+  if (!admitted_ && survey.standing == Standing::Admitted) backlog_.doubt_commits();
   admitted_ = survey.standing == Standing::Admitted;
   standing_ = survey.standing;
   set_health(survey.trouble.empty() ? Health::Ready : Health::Refused, survey.trouble);
@@ -242,18 +258,13 @@ void Site::start_search() {
       [](const std::string&, Time) {});
 }
 
-// The scan that follows takes the branch off the list.
 void Site::start_errand() {
   const Errand errand = std::move(errands_.front());
   errands_.pop_front();
-  run([name = errand.name, resolution = errand.resolution](
-          xa::Resource& database) { return database.finish_by_name(name, resolution); },
-      [this, done = errand.done](const std::string& failure, Time now) {
-        hurry(now);
-        done(failure, now);
-      },
-      [done = errand.done](const std::string& cause, Time now) {
-        done(xa::kMayHaveHappened + cause, now);
+  run(
+      errand.job, [](const Continuation& rest, Time now) { rest(now); },
+      [failed = errand.failed](const std::string& cause, Time now) {
+        failed({cause, true}, now);
       });
 }
 
@@ -292,7 +303,7 @@ void Site::shut_out(Time now) {
   admitted_ = false;
   turn_away_checks(now);
   for (const Errand& errand : std::exchange(errands_, {}))
-    errand.done("the database was lost", now);
+    errand.failed({"the database was lost"}, now);
   std::erase_if(queries_, [](const auto& query) { return query->abandoned; });
   survey_at_ = now + xa::backoff(failures_++, kFirstReconnect,
                                  checks_.empty() ? kLongestReconnect : kRetryForCheck);

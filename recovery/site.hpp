@@ -51,6 +51,11 @@ struct WitnessQuery {
   bool abandoned = false;
 };
 
+struct Mishap {
+  std::string cause;
+  bool begun = false;  // the job may have had its effect
+};
+
 class Site {
  public:
   struct Surroundings {
@@ -78,9 +83,13 @@ class Site {
   // Prunes the witnesses that began before `cutoff` and that nothing needs.
   void sweep(Time cutoff);
 
+  // Any other job, for a site that is admitted. It is not tried again.
+  using Failed = std::function<void(const Mishap&, Time)>;
+  void visit(Job<xa::Resource> job, Failed failed);
+
   // For operators. `done` gets why the branch could not be finished, or nothing.
   using Finished = std::function<void(const std::string& failure, Time)>;
-  void finish_by_name(std::string name, xa::Resolution resolution, Finished done);
+  void finish_by_name(const std::string& name, xa::Resolution resolution, const Finished& done);
   void set_draining(bool draining, Time now);
   void hurry(Time now);
 
@@ -91,6 +100,7 @@ class Site {
   Health health() const { return health_; }
   const std::string& trouble() const { return trouble_; }
   bool admitted() const { return admitted_ && around_.provenance.distrust().empty(); }
+  bool has_doubts() const { return backlog_.has_doubts(); }
   bool has_rival() const { return standing_ == Survey::Standing::Rival; }
   bool mistaken() const { return standing_ == Survey::Standing::Mistaken; }
   std::optional<Time> draining_since() const { return draining_since_; }
@@ -113,9 +123,8 @@ class Site {
   };
 
   struct Errand {
-    std::string name;
-    xa::Resolution resolution;
-    Finished done;
+    Job<xa::Resource> job;
+    Failed failed;
   };
 
   struct Sweep {
@@ -134,8 +143,8 @@ class Site {
   void start_pruning();
   void start_sweep();
 
-  template <class Work, class Done, class Failed>
-  void run(Work work, Done done, Failed failed);
+  template <class Work, class Done, class Otherwise>
+  void run(Work work, Done done, Otherwise failed);
 
   void surveyed(Survey survey, Time started, Time now);
   void stamped(std::size_t witnesses);

@@ -20,7 +20,8 @@ Admission judge(Caller caller, std::string account, bool application, std::strin
 Admission admit_local(int socket, const LocalAccess& access) try {
   const PeerCredentials peer = PeerCredentials::of(socket);
   const bool admin = peer.user == 0 || peer.user == ::geteuid() || access.admins.include(peer);
-  return judge({xa::utf8(peer.str()), admin}, fmt::format("uid {}", peer.user),
+  return judge({xa::utf8(peer.str()), admin, access.snapshots.include(peer)},
+               fmt::format("uid {}", peer.user),
                !access.applications || access.applications->include(peer), "access");
 } catch (const std::system_error& error) {
   return {{"an unknown user"}, fmt::format("could not read its credentials: {}", error.what())};
@@ -40,7 +41,8 @@ Admission admit(const transport::Stream& stream, const Config& config,
   const TlsAccess& access = *port->tls;
   const std::string name = stream.certificate_name();
   std::string account = fmt::format("certificate \"{}\"", xa::printable(name));
-  Caller caller{fmt::format("{} at {}", account, place), access.admins.contains(name)};
+  Caller caller{fmt::format("{} at {}", account, place), access.admins.contains(name),
+                access.snapshots.contains(name)};
   if (name.empty()) return {caller, "a certificate needs one common name, or a DNS name"};
   return judge(std::move(caller), std::move(account),
                !access.applications || access.applications->contains(name),

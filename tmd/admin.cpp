@@ -31,6 +31,8 @@ void Admin::handle(const Caller& caller, std::string_view bytes,
     case wire::Request::kList: return respond(listing_of(context_));
     case wire::Request::kAudit: return read_audit(context_, request.audit(), respond);
     case wire::Request::kInspection: return inspections_->start(request.inspection(), respond);
+    case wire::Request::kRestorePoint:
+      return make_restore_point(context_, caller, request.restore_point(), respond);
     case wire::Request::kRecover:
       context_.engine.hurry(context_.clock.now());
       return respond(status_of(context_));

@@ -21,6 +21,7 @@ namespace tmd::daemon {
 struct Caller {
   std::string identity;
   bool admin = false;
+  bool takes_snapshots = false;
 };
 
 xa::ProtocolError lacks_admin_role(const Caller& caller);

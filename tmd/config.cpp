@@ -19,13 +19,26 @@ namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 using settings::Section;
 
-constexpr std::array kDaemonKeys{
-    "socket"sv,  "socket_mode"sv, "data_dir"sv,   "scan_interval_ms"sv, "retention_seconds"sv,
-    "overlap"sv, "log_level"sv,   "log_format"sv, "drain_seconds"sv,    "access"sv,
-    "tcp"sv,     "http"sv,        "metrics"sv,    "limits"sv,           "resources"sv};
-constexpr std::array kAccessKeys{"admins"sv, "applications"sv};
-constexpr std::array kTcpKeys{"listen"sv,    "certificate"sv, "key"sv,
-                              "client_ca"sv, "admins"sv,      "applications"sv};
+constexpr std::array kDaemonKeys{"socket"sv,
+                                 "socket_mode"sv,
+                                 "data_dir"sv,
+                                 "scan_interval_ms"sv,
+                                 "retention_seconds"sv,
+                                 "overlap"sv,
+                                 "break_deadlocks"sv,
+                                 "gate_ms"sv,
+                                 "log_level"sv,
+                                 "log_format"sv,
+                                 "drain_seconds"sv,
+                                 "access"sv,
+                                 "tcp"sv,
+                                 "http"sv,
+                                 "metrics"sv,
+                                 "limits"sv,
+                                 "resources"sv};
+constexpr std::array kAccessKeys{"admins"sv, "applications"sv, "snapshots"sv};
+constexpr std::array kTcpKeys{"listen"sv, "certificate"sv,  "key"sv,      "client_ca"sv,
+                              "admins"sv, "applications"sv, "snapshots"sv};
 constexpr std::array kHttpKeys{"socket"sv,    "listen"sv, "certificate"sv, "key"sv,
                                "client_ca"sv, "admins"sv, "applications"sv};
 constexpr std::array kMetricsKeys{"listen"sv};
@@ -40,6 +53,7 @@ constexpr std::array kLogFormats{"text"sv, "json"sv};
 constexpr std::size_t kMaxSocketPath = sizeof(sockaddr_un::sun_path) - 1;
 constexpr std::size_t kMaxPostgresName = 63;  // the server would cut a longer one short
 constexpr std::int64_t kMaxScanIntervalMs = 5000;
+constexpr std::int64_t kMaxGateMs = 2000;  // well within a client's patience
 constexpr std::int64_t kMaxRetentionSeconds = 10LL * 365 * 24 * 3600;
 constexpr std::int64_t kMaxDrainSeconds = 3600;
 constexpr std::int64_t kMaxSwitchTimeoutMs = 600'000;
@@ -117,7 +131,8 @@ std::optional<Accounts> read_accounts(const Section& section, std::string_view k
 LocalAccess read_access(const Section& section) {
   section.allow_only(kAccessKeys);
   return {read_accounts(section, "admins").value_or(Accounts{}),
-          read_accounts(section, "applications")};
+          read_accounts(section, "applications"),
+          read_accounts(section, "snapshots").value_or(Accounts{})};
 }
 
 transport::Address read_listen(const Section& section) {
@@ -138,7 +153,8 @@ TlsAccess read_tls(const Section& section) {
     section.blaming(key, [&] { use(*file); });
   };
   TlsAccess tls{.admins = section.names("admins").value_or(std::set<std::string>{}),
-                .applications = section.names("applications")};
+                .applications = section.names("applications"),
+                .snapshots = section.names("snapshots").value_or(std::set<std::string>{})};
   load("certificate", [&](const fs::path& file) {
     tls.context.use_certificate(file);
     tls.certificate_expiry = transport::first_expiry(file);
@@ -207,6 +223,10 @@ Config load_config(const fs::path& file) {
     config.retention = std::chrono::seconds(*seconds);
   }
   config.overlap = top.flag("overlap").value_or(config.overlap);
+  config.break_deadlocks = top.flag("break_deadlocks").value_or(config.break_deadlocks);
+  if (const auto milliseconds = top.count("gate_ms", kMaxGateMs)) {
+    config.gate_limit = std::chrono::milliseconds(*milliseconds);
+  }
   config.log_level = top.choice("log_level", kLogLevels).value_or(config.log_level);
   config.json_logs = top.choice("log_format", kLogFormats) == "json";
   if (const auto seconds = top.count("drain_seconds", kMaxDrainSeconds)) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "journal/etcd/options.hpp"
+#include "recovery/runtime.hpp"
 #include "tmd/accounts.hpp"
 #include "transport/address.hpp"
 #include "transport/tls.hpp"
@@ -23,6 +24,7 @@ namespace tmd::daemon {
 struct LocalAccess {
   Accounts admins;
   std::optional<Accounts> applications;
+  Accounts snapshots;
 };
 
 struct TlsAccess {
@@ -31,6 +33,7 @@ struct TlsAccess {
   std::chrono::sys_seconds client_ca_expiry;
   std::set<std::string> admins;
   std::optional<std::set<std::string>> applications;
+  std::set<std::string> snapshots;
 };
 
 struct TcpConfig {
@@ -54,6 +57,8 @@ struct Config {
   xa::Duration scan_interval = std::chrono::milliseconds(500);
   xa::Duration retention = std::chrono::hours(1);
   bool overlap = true;
+  bool break_deadlocks = true;
+  xa::Duration gate_limit = recovery::kDefaultGateLimit;
   std::string log_level = "info";
   bool json_logs = false;
   xa::Duration drain = std::chrono::seconds(5);

@@ -119,6 +119,7 @@ void Conversation::dispatch(const xa::Request& request, const Deliver& deliver) 
                          expect_answer();
                          reception_.incarnation->admin().handle(caller_, admin.message, deliver);
                        },
+                       [&](const xa::CloseGate& close) { close_gate(close); },
                        [&]<class Kind>(const Kind& message) {
                          if constexpr (kStartsWork<Kind>) require_rights();
                          if constexpr (kAnswered<Kind>) expect_answer();
@@ -157,6 +158,12 @@ void Conversation::stand_by(bool admitted) {
   postponed_ = true;
   const xa::Standby standby = reception_.group->standby();
   say(xa::Goodbye{admitted ? standby : xa::Standby{.failover = standby.failover}});
+}
+
+void Conversation::close_gate(const xa::CloseGate& close) {
+  expect_answer();
+  if (caller_.admin || caller_.takes_snapshots) return engine().handle(*session_, close, now());
+  say(xa::Checked{caller_.identity + " does not have the snapshot role"});
 }
 
 // A Goodbye sends the client back to greet(), where today's roles and limits apply.

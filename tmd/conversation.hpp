@@ -70,6 +70,7 @@ class Conversation {
   void dispatch(const xa::Request& request, const Deliver& deliver);
   void greet(const xa::Hello& hello);
   void stand_by(bool admitted);
+  void close_gate(const xa::CloseGate& close);
   void require_rights() const;
   void keep_account(const xa::Request& request);
   void expect_answer();

@@ -31,7 +31,8 @@ class Timed final : public Backend {
 };
 
 recovery::Settings settings_of(const Config& config) {
-  recovery::Settings settings{config.scan_interval, config.retention, {}, config.overlap};
+  recovery::Settings settings{config.scan_interval, config.retention,       {},
+                              config.overlap,       config.break_deadlocks, config.gate_limit};
   for (const xa::ResourceConfig& resource : config.resources) {
     settings.resources.push_back(resource.info);
   }
@@ -43,7 +44,9 @@ bool same_engine(const Config& one, const Config& other) {
     return left.info == right.info && left.url == right.url && left.xa_switch == right.xa_switch;
   };
   return one.scan_interval == other.scan_interval && one.retention == other.retention &&
-         one.overlap == other.overlap && std::ranges::equal(one.resources, other.resources, same);
+         one.overlap == other.overlap && one.break_deadlocks == other.break_deadlocks &&
+         one.gate_limit == other.gate_limit &&
+         std::ranges::equal(one.resources, other.resources, same);
 }
 
 std::unique_ptr<xa::Resource> make_resource(const xa::ResourceConfig& config) {

@@ -62,9 +62,11 @@ std::unique_ptr<xa::Inspector> make_inspector(const xa::ResourceConfig& config) 
                                                     : mysql::make_inspector(config);
 }
 
-Answer look_at_activity(const xa::ResourceConfig& config, xa::Branches live) {
-  return look(config, [&](xa::Inspector& inspector, Answer& answer) {
+Look look_at_activity(const xa::ResourceConfig& config, xa::Branches live) {
+  Look found;
+  found.answer = look(config, [&](xa::Inspector& inspector, Answer& answer) {
     const xa::Activity activity = inspector.activity(live);
+    found.waits = xa::waits_in(config.info.name, activity);
     for (const xa::Party& party : activity.parties) {
       wire::Party& out = *answer.add_parties();
       fill(party, out);
@@ -74,6 +76,7 @@ Answer look_at_activity(const xa::ResourceConfig& config, xa::Branches live) {
     }
     for (const std::string& text : activity.blind_spots) answer.add_blind_spots(utf8(text));
   });
+  return found;
 }
 
 Answer look_at_health(const xa::ResourceConfig& config) {

@@ -6,14 +6,20 @@
 
 #include "xa/inspection.pb.h"
 #include "xa/inspector.hpp"
+#include "xa/waits.hpp"
 
 namespace tmd::daemon {
+
+struct Look {
+  wire::Inspection::Database answer;
+  xa::Waits waits;
+};
 
 // Does not connect yet.
 std::unique_ptr<xa::Inspector> make_inspector(const xa::ResourceConfig& config);
 
 // Each connects, reads and disconnects. A failure is the answer's trouble.
-wire::Inspection::Database look_at_activity(const xa::ResourceConfig& config, xa::Branches live);
+Look look_at_activity(const xa::ResourceConfig& config, xa::Branches live);
 wire::Inspection::Database look_at_health(const xa::ResourceConfig& config);
 
 wire::Inspection::Database unread(const std::string& resource, const std::string& trouble);

@@ -172,6 +172,8 @@ void Monitor::expose_engine(Exposition& out, const recovery::Engine& engine, con
   out.counter("tmd_transactions_total", "Transactions that this incarnation has decided.")
       .sample("outcome", "committed", court.committed)
       .sample("outcome", "rolled_back", court.rolled_back);
+  out.counter("tmd_deadlocks_total", "Deadlocks across databases that this incarnation has broken.")
+      .sample(engine.deadlocks().count());
 
   const auto each = [&](const auto& resources, auto value) {
     for (const auto& [name, resource] : resources) out.sample("resource", name, value(resource));

@@ -20,13 +20,17 @@ wire::Response response_of(const xa::Ruling& ruling) {
   return response;
 }
 
+void require_short(const std::string& name, const std::string& reason) {
+  if (std::max(name.size(), reason.size()) > xa::kMaxText) {
+    throw xa::ProtocolError(fmt::format("a name or a reason has at most {} bytes", xa::kMaxText));
+  }
+}
+
 recovery::Operation operation_of(const wire::Operation& request, const Caller& caller) {
   if (!wire::Operation::Action_IsValid(request.action())) {
     throw xa::ProtocolError("an operation is of a kind that this tmd does not know");
   }
-  if (std::max(request.target().size(), request.reason().size()) > xa::kMaxText) {
-    throw xa::ProtocolError(fmt::format("a name or a reason has at most {} bytes", xa::kMaxText));
-  }
+  require_short(request.target(), request.reason());
   return {.action = static_cast<Action>(request.action()),
           .target = std::string(xa::without_secret(request.target())),
           .resource = request.resource(),
@@ -66,6 +70,27 @@ void operate(const AdminContext& context, const Caller& caller, const wire::Oper
     if (hands_over && ruling.refusal.empty()) context.group->hand_over();
   };
   operations.perform(operation, answer, context.clock.now());
+}
+
+void make_restore_point(const AdminContext& context, const Caller& caller,
+                        const wire::RestorePointRequest& request, const Respond& respond) {
+  require_short(request.name(), request.reason());
+  const auto answer = [respond,
+                       name = request.name()](const recovery::RestorePoints::Result& made) {
+    wire::Response response;
+    wire::RestorePoint& point = *response.mutable_restore_point();
+    point.set_name(name);
+    point.set_refusal(xa::utf8(made.refusal));
+    for (const auto& [resource, position] : made.positions) {
+      (*point.mutable_positions())[resource] = xa::utf8(position);
+    }
+    respond(response);
+  };
+  context.engine.restore_points().create({request.name(),
+                                          {request.resources().begin(), request.resources().end()},
+                                          caller.identity,
+                                          request.reason()},
+                                         answer, context.clock.now());
 }
 
 }  // namespace tmd::daemon

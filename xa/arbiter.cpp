@@ -180,6 +180,7 @@ void Arbiter::log_failed() {
 
 Report Arbiter::report() const {
   Report report = decision_.report();
+  report.victim = victim_;
   if (phase_ == Phase::Decided) {
     // Whoever hears "committed, with a branch pending" must be able to rely on the log alone.
     if (report.outcome == Outcome::Committed && !outcome_durable_ && !inferred_ &&

@@ -39,6 +39,9 @@ inline constexpr Duration kClientsTurn{1000};
 // During that time, this often, the daemon looks whether a branch holds others up.
 inline constexpr Duration kWatchInterval{50};
 
+// How long the victim of a deadlock has to roll back, before its connections are ended.
+inline constexpr Duration kVictimsTurn{400};
+
 // How long a connection may keep a branch whose client this incarnation has never met.
 inline constexpr Duration kStrangersGrace{500};
 
@@ -104,6 +107,18 @@ class Arbiter {
   void intervene(const Intervention& intervention, Time now);
   void doubt(Time now);  // it was inherited from a log that has lost its later part
 
+  // For deadlock detection. A rerun counts as old as its first attempt.
+  void rerun_of(Time first_begun) { first_begun_ = std::min(first_begun_, first_begun); }
+  Time first_begun() const { return first_begun_; }
+  std::vector<BranchId> open_branches() const;
+  bool abortable() const;
+  void sacrifice(const std::string& reason, Time now);
+
+  // For the gate: whether it is, or may soon be, committed on only some databases. hasten() ends
+  // the turn of its clients.
+  bool committing() const;
+  void hasten(Time now);
+
   Report report() const;
   bool writes_to(const std::string& resource) const;
   bool undecided() const { return phase_ != Phase::Ending && phase_ != Phase::Decided; }
@@ -164,6 +179,7 @@ class Arbiter {
   Time alarm_ = kNever;
   Time watch_at_ = kNever;
   Time watch_until_;
+  Time first_begun_ = decision_.id.begun;
   std::unique_ptr<Evidence> evidence_;  // while weighing
   std::unique_ptr<Company> company_;    // once it is shared
   BranchNumber enlisted_ = 0;
@@ -178,6 +194,7 @@ class Arbiter {
   bool rolling_back_ = false;
   bool awaits_answer_ = false;
   bool provable_ = true;
+  bool victim_ = false;
   bool inferred_ = false;  // decided by a lone writer's commit, not by a request
 };
 

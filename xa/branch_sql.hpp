@@ -55,6 +55,7 @@ struct BranchSpec {
   std::string schema;  // of the witness table; empty for no witness
   Isolation isolation = Isolation::Default;
   bool read_only = false;
+  bool snapshot = false;  // a reader at REPEATABLE READ, whose view is fixed when it starts
 };
 
 struct Started {

@@ -14,6 +14,7 @@ using Twist = Reply::Twist;
 
 constexpr Duration kFirstPollDelay{2};
 constexpr Duration kLongestPollDelay{100};
+constexpr Duration kLongestWonder{1000};
 
 bool any_is(std::span<const Reply> replies, Status status) {
   return std::ranges::count(replies, status, &Reply::status) > 0;
@@ -78,7 +79,7 @@ Committer::Step Committer::rollback(Cause cause, Time now) {
 Committer::Step Committer::worked(std::span<const Reply> replies, Time now) {
   assert(replies.size() == commands_.size());
   for (std::size_t i = 0; i < replies.size(); ++i) note(commands_[i], replies[i], now);
-  if (phase_ == Phase::Finishing) return release();
+  if (phase_ == Phase::Finishing) return finished(now);
   if (phase_ == Phase::CommittingAlone) return committed_alone(replies.front().status, now);
 
   const bool refused = any_is(replies, Status::Refused);
@@ -108,6 +109,8 @@ Committer::Step Committer::told(bool sent, Time now) {
 // An answer of the wrong kind is none.
 Committer::Step Committer::answered(const std::optional<Response>& answer, Time now) {
   const Response* response = answer ? &*answer : nullptr;
+  if (phase_ == Phase::Wondering) return told_why(std::get_if<Report>(response));
+  if (phase_ == Phase::MakingSure) return made_sure(std::get_if<Report>(response), now);
   if (phase_ == Phase::Sealing) {
     const auto* seal = std::get_if<Sealed>(response);
     return seal ? sealed(*seal, now) : rollback(kDaemonLost, now);
@@ -155,6 +158,7 @@ Committer::Step Committer::silence(Time now) {
 }
 
 Committer::Step Committer::unsent(Time now) {
+  if (phase_ == Phase::Wondering || phase_ == Phase::MakingSure) return answered({}, now);
   assert(polls_ == 0);
   const bool unbound = path_ == Path::Classic || (is_joiner() && !noted_);
   return phase_ == Phase::Asking && unbound ? rollback(kDaemonLost, now) : answered({}, now);
@@ -249,7 +253,11 @@ std::vector<BranchNumber> Committer::with(Twist twist) const {
 }
 
 Committer::Step Committer::after_readers(Time now) {
-  if (path_ == Path::OnePhase) return commit_alone(now);
+  if (path_ == Path::OnePhase) {
+    const bool writes = std::ranges::count(parts_, Stage::Active, &Part::stage) > 0;
+    return writes && now >= may_be_victim_from_ ? ask_why(Phase::MakingSure, now)
+                                                : commit_alone(now);
+  }
   phase_ = Phase::Intending;
   return Intent{};
 }
@@ -293,7 +301,7 @@ Committer::Step Committer::finish(Outcome outcome, Time now) {
       commands.push_back(command(part, Operation::Rollback));
     }
   }
-  if (commands.empty()) return release();
+  if (commands.empty()) return finished(now);
   return work(Phase::Finishing, std::move(commands), now + patience_);
 }
 
@@ -307,6 +315,34 @@ Committer::Step Committer::work(Phase phase, std::vector<Command> commands, Time
   phase_ = phase;
   commands_ = commands;
   return Work{std::move(commands), until};
+}
+
+// To the victim of a deadlock, it only looks as if a statement was cancelled.
+Committer::Step Committer::finished(Time now) {
+  if (conclusion_.outcome != Outcome::RolledBack || conclusion_.cause.retryable ||
+      now < may_be_victim_from_ || overdue(now) || parts_.empty()) {
+    return release();
+  }
+  return ask_why(Phase::Wondering, now);
+}
+
+Committer::Step Committer::ask_why(Phase phase, Time now) {
+  phase_ = phase;
+  return Ask{Why{}, now + std::min(patience_, kLongestWonder)};
+}
+
+// The rest of its work would else commit without the cancelled statement.
+Committer::Step Committer::made_sure(const Report* report, Time now) {
+  if (!report || !report->victim) return commit_alone(now);
+  return rollback({.reason = report->reason, .retryable = true}, now);
+}
+
+Committer::Step Committer::told_why(const Report* report) {
+  if (report && report->victim) {
+    conclusion_.cause.reason = report->reason;
+    conclusion_.cause.retryable = true;
+  }
+  return release();
 }
 
 Release Committer::release() {

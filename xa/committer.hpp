@@ -93,6 +93,10 @@ class Committer {
   static Committer of_joiner(const Joined& joined, Duration patience);
   bool is_joiner() const { return path_ == Path::Joined; }
 
+  // Has a rollback or a one-phase commit ask the daemon whether the transaction is the victim of a
+  // deadlock, if it is old enough for that.
+  void note_begin(Time begun) { may_be_victim_from_ = begun + kYoungestVictim; }
+
   // Others may have joined from now on.
   void share() { shared_ = true; }
   void expect_joins(std::uint32_t joins) { seal_.joins = joins; }
@@ -142,10 +146,12 @@ class Committer {
     Sealing,
     Reading,  // the readers end
     Intending,
+    MakingSure,  // that a lone writer is no victim
     Voting,
     Asking,
     CommittingAlone,  // a lone writer, or the last resource
     Finishing,
+    Wondering,  // why it was rolled back
     Releasing,
     Confirming
   };
@@ -172,12 +178,16 @@ class Committer {
   void note(Command command, const Reply& reply, Time now);
   std::vector<BranchNumber> with(Reply::Twist twist) const;
   Step after_readers(Time now);
+  Step ask_why(Phase phase, Time now);
+  Step made_sure(const Report* report, Time now);
   Step commit_alone(Time now);
   Step committed_alone(Reply::Status status, Time now);
   Step ask(Request request, Time now);
   Step finish(Outcome outcome, Time now);
   Step poll_or_give_up(Time now);
   Step work(Phase phase, std::vector<Command> commands, Time until);
+  Step finished(Time now);
+  Step told_why(const Report* report);
   Release release();
   Conclusion conclude();
   bool confirmed_by(const Report& report);
@@ -203,6 +213,7 @@ class Committer {
   bool needs_confirmation_ = false;
   bool commit_on_record_ = true;  // in the log, or in a witness
   Time give_up_at_;
+  Time may_be_victim_from_ = kNever;
   int polls_ = 0;
 };
 

@@ -65,6 +65,7 @@ void Coordinator::begin(SessionId session, const Begin& begin, Time now) {
            .second) {
     throw ProtocolError("a transaction id was used again");
   }
+  if (begin.first_begun) live_.at(id).rerun_of(*begin.first_begun);
   owner.sequence = begin.sequence;
   owner.current = owner.last_begun = id;
   owner.seat = kInitiator;
@@ -251,6 +252,14 @@ std::optional<Ruling> Coordinator::rule(const TxId& id, const Intervention& inte
 
 void Coordinator::intervene(const TxId& id, const Intervention& intervention, Time now) {
   deliver(id, [&](Arbiter& tx) { tx.intervene(intervention, now); });
+}
+
+void Coordinator::sacrifice(const TxId& id, const std::string& reason, Time now) {
+  deliver(id, [&](Arbiter& tx) { tx.sacrifice(reason, now); });
+}
+
+void Coordinator::hasten(const TxId& id, Time now) {
+  deliver(id, [&](Arbiter& tx) { tx.hasten(now); });
 }
 
 void Coordinator::doubt_inherited(Time now) {

@@ -93,6 +93,18 @@ class Coordinator {
   void doubt_inherited(Time now);
   std::optional<TxId> awaiting_evidence_from(const std::string& resource) const;
 
+  // For deadlock detection. The branches of all undecided transactions, but none unless one that
+  // has several began no later than `long_ago`.
+  std::vector<BranchId> open_branches(Time long_ago) const;
+  bool undecided(const TxId& id) const;
+  std::optional<TxId> youngest_abortable(std::span<const TxId> ids) const;
+  void sacrifice(const TxId& id, const std::string& reason, Time now);
+
+  // For the gate. See Arbiter::committing().
+  std::vector<TxId> committing() const;
+  bool is_committing(const TxId& id) const;
+  void hasten(const TxId& id, Time now);
+
   // For those who ask.
   bool knows(const TxId& id) const { return live_.contains(id) || expects(id); }
   std::optional<Report> report(const TxId& id) const;

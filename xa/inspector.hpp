@@ -13,37 +13,6 @@
 
 namespace tmd::xa {
 
-struct Lock {
-  std::string schema;
-  std::string table;
-  std::string mode;
-
-  friend bool operator==(const Lock&, const Lock&) = default;
-};
-
-// A transaction in the database, whoever runs it. xa/inspection.proto describes the fields.
-struct Party {
-  std::string key;
-  std::string branch;
-  bool prepared = false;
-  std::string connection;
-  std::string account;
-  std::string application;
-  std::string host;
-  std::string state;
-  std::optional<Duration> age;
-  std::vector<Lock> locks;
-  bool more_locks = false;
-  std::optional<Lock> wanted;
-  std::optional<Duration> waited;
-  std::vector<std::string> blocked_by;
-};
-
-struct Activity {
-  std::vector<Party> parties;
-  std::vector<std::string> blind_spots;
-};
-
 struct Diagnosis {
   enum class Grade { Ok, Note, Warning, Fault };
 
@@ -80,7 +49,7 @@ class Inspector {
   // The connection that the rest uses. The caller opens it.
   virtual Resource& resource() = 0;
 
-  // Names the parties that are prepared, or are among the `live` branches.
+  // As Resource's, in full depth.
   virtual Activity activity(Branches live) = 0;
 
   virtual std::vector<Diagnosis> checkup() = 0;

@@ -17,6 +17,9 @@ inline constexpr Duration kMaxTimeout = std::chrono::hours(24);
 // Of an application's name or a reason, in bytes. The daemon keeps no more.
 inline constexpr std::size_t kMaxText = 1000;
 
+// No transaction is the victim of a deadlock before it is this old.
+inline constexpr Duration kYoungestVictim{100};
+
 inline constexpr const char* kTimeoutPassed = "its timeout passed";
 
 struct Hello {
@@ -29,6 +32,7 @@ struct Begin {
   std::uint32_t sequence = 0;
   Time begun;
   Duration timeout{};
+  std::optional<Time> first_begun;
 };
 
 struct Check {
@@ -83,14 +87,18 @@ struct Seal {
 };
 
 struct Await {};
+struct Why {};
+struct CloseGate {};
+struct OpenGate {};
 
 // An operator's request, still encoded: the protocol has no use for its parts.
 struct AdminRequest {
   std::string message;
 };
 
-using Request = std::variant<Hello, Begin, Check, Enlisted, Intent, Commit, Abort, Release, Inquire,
-                             Share, Join, Vote, Seal, Await, RollingBack, AdminRequest>;
+using Request =
+    std::variant<Hello, Begin, Check, Enlisted, Intent, Commit, Abort, Release, Inquire, Share,
+                 Join, Vote, Seal, Await, RollingBack, Why, CloseGate, OpenGate, AdminRequest>;
 
 struct Welcome {
   LogId log = 0;
@@ -104,6 +112,7 @@ struct Welcome {
 
 struct Checked {
   std::string refusal;
+  bool retryable = false;
 };
 
 struct Failure {

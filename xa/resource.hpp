@@ -14,6 +14,7 @@
 
 #include <tmd/connection.hpp>
 
+#include "xa/activity.hpp"
 #include "xa/log.hpp"
 
 namespace tmd::xa {
@@ -79,6 +80,12 @@ struct Identity {
 struct PreparedBranch {
   std::string name;            // printable; spelled as an SQL literal where it has to be
   std::optional<BranchId> id;  // if some tmd named it
+};
+
+// A place in a database's own log, to which a backup can be recovered.
+struct Mark {
+  std::string position;
+  std::string refusal;
 };
 
 enum class Teardown { Complete, Underway, Unknown };
@@ -148,6 +155,14 @@ class Resource {
 
   // If there is one, branches are settled through it.
   virtual SelfReporting* self_reporting() { return nullptr; }
+
+  // Names the parties that are prepared, or are among the `live` branches.
+  virtual Activity activity(Branches /*live*/, Depth /*depth*/) { return {}; }
+
+  // Makes the statement fail with which the branch waits for a lock, if the account may.
+  virtual void cancel_wait(const BranchId& /*branch*/) {}
+
+  virtual Mark mark(const std::string& /*name*/) { return {.refusal = "it has no restore points"}; }
 
   // The rest needs tmd's tables.
 

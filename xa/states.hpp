@@ -71,6 +71,7 @@ struct Report {
   std::string reason;
   std::string client;
   std::vector<Branch> branches;
+  bool victim = false;  // of a deadlock, so a rerun may succeed
 
   friend bool operator==(const Report&, const Report&) = default;
 };

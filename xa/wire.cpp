@@ -67,6 +67,9 @@ void fill(wire::Request& out, const Begin& begin) {
   out.mutable_begin()->set_sequence(begin.sequence);
   out.mutable_begin()->set_begun(begin.begun.time_since_epoch().count());
   out.mutable_begin()->set_timeout_ms(begin.timeout.count());
+  if (begin.first_begun) {
+    out.mutable_begin()->set_first_begun(begin.first_begun->time_since_epoch().count());
+  }
 }
 
 void fill(wire::Request& out, const Check& check) {
@@ -112,6 +115,9 @@ void fill(wire::Request& out, const Abort& abort) {
 }
 
 void fill(wire::Request& out, RollingBack) { out.mutable_rolling_back(); }
+void fill(wire::Request& out, Why) { out.mutable_why(); }
+void fill(wire::Request& out, CloseGate) { out.mutable_close_gate(); }
+void fill(wire::Request& out, OpenGate) { out.mutable_open_gate(); }
 void fill(wire::Request& out, Intent) { out.mutable_intent(); }
 void fill(wire::Request& out, const Commit& commit) {
   out.mutable_commit()->mutable_ended()->Add(commit.ended.begin(), commit.ended.end());
@@ -138,6 +144,7 @@ void fill(wire::Response& out, const Welcome& welcome) {
 
 void fill(wire::Response& out, const Checked& checked) {
   out.mutable_checked()->set_refusal(utf8(checked.refusal));
+  out.mutable_checked()->set_retryable(checked.retryable);
 }
 
 void fill(wire::Response& out, const Failure& failure) {
@@ -232,11 +239,18 @@ Goodbye from_wire(const wire::Goodbye& message) {
                   std::clamp(Duration{standby.failover_ms()}, Duration{}, kMaxTimeout)}};
 }
 
+Begin from_wire(const wire::Begin& message) {
+  Begin begin{message.sequence(), Time{Duration{message.begun()}}, Duration{message.timeout_ms()}};
+  if (message.has_first_begun()) begin.first_begun = Time{Duration{message.first_begun()}};
+  return begin;
+}
+
 Report from_wire(const wire::Transaction& message) {
   Report report{message.id(), convert(message.outcome(), Outcome::Mixed), message.reason(),
                 message.client()};
   for (const wire::Branch& branch : message.branches())
     report.branches.push_back(from_wire(branch));
+  report.victim = message.victim();
   return report;
 }
 
@@ -253,9 +267,7 @@ Request decode_request(std::string_view message) {
     case wire::Request::kHello:
       return Hello{request.hello().version(), clipped(request.hello().application()),
                    request.hello().joining()};
-    case wire::Request::kBegin:
-      return Begin{request.begin().sequence(), Time{Duration{request.begin().begun()}},
-                   Duration{request.begin().timeout_ms()}};
+    case wire::Request::kBegin: return from_wire(request.begin());
     case wire::Request::kCheck: return from_wire(request.check());
     case wire::Request::kEnlisted:
       return Enlisted{clipped(request.enlisted().resource()), request.enlisted().read_only()};
@@ -271,6 +283,9 @@ Request decode_request(std::string_view message) {
     case wire::Request::kSeal:
       return request.seal().has_joins() ? Seal{request.seal().joins()} : Seal{};
     case wire::Request::kAwait: return Await{};
+    case wire::Request::kWhy: return Why{};
+    case wire::Request::kCloseGate: return CloseGate{};
+    case wire::Request::kOpenGate: return OpenGate{};
     case wire::Request::KIND_NOT_SET:
       throw ProtocolError("a request is empty, or of a kind that this tmd does not know");
     default: return AdminRequest{std::string(message)};
@@ -281,7 +296,8 @@ Response decode_response(std::string_view message) {
   const auto response = parse<wire::Response>(message);
   switch (response.kind_case()) {
     case wire::Response::kWelcome: return from_wire(response.welcome());
-    case wire::Response::kChecked: return Checked{response.checked().refusal()};
+    case wire::Response::kChecked:
+      return Checked{response.checked().refusal(), response.checked().retryable()};
     case wire::Response::kGranted: return Granted{};
     case wire::Response::kTransaction: return from_wire(response.transaction());
     case wire::Response::kFailure: return Failure{response.failure().message()};
@@ -298,6 +314,7 @@ void to_wire(const Report& report, wire::Transaction& out) {
   out.set_outcome(convert(report.outcome, wire::Outcome_MAX));
   out.set_reason(utf8(report.reason));
   out.set_client(utf8(report.client));
+  out.set_victim(report.victim);
   for (const Branch& branch : report.branches) fill(*out.add_branches(), branch);
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "adapters/common/sql_inspector.hpp"
 #include "xa/branch_sql.hpp"
@@ -12,10 +13,11 @@ namespace {
 
 using adapters::milliseconds;
 using xa::BranchId;
+using xa::kMetadataLock;
 using xa::Party;
 using Row = std::vector<std::string>;
 
-constexpr std::string_view kMetadataLock = "the metadata lock";
+constexpr std::array<std::string_view, 4> kOrdinaryUse{"SHARED_READ", "SHARED_WRITE", "IS", "IX"};
 
 std::string key_of_connection(const std::string& id) { return "connection " + id; }
 
@@ -39,22 +41,27 @@ xa::Lock lock_on(std::string_view quoted, std::string mode) {
 
 class ActivityReader {
  public:
-  ActivityReader(adapters::SqlResource& database, bool mariadb)
-      : database_(database), mariadb_(mariadb) {}
+  explicit ActivityReader(const Server& server)
+      : database_(server.database),
+        transactions_(server.transactions),
+        mariadb_(server.mariadb),
+        has_tables_(server.has_tables) {}
 
-  xa::Activity read(const xa::ResourceInfo& info, xa::Branches live) {
+  // Branches are named last: a connection that has a live one then has had it throughout.
+  xa::Activity read(xa::Branches live, xa::Depth depth) {
+    const bool everything = depth == xa::Depth::Everything;
+    if (!everything && TrxTable::Clock::now() < transactions_.readable_at()) return {};
+    const bool fresh = read_transactions();
+    if (!everything && !(fresh && anyone_waits())) return std::move(activity_);
+    mariadb_ ? read_mariadb_waits() : read_mysql_waits();
+
     const std::vector<xa::PreparedBranch> prepared = database_.prepared();
     std::vector<BranchId> ours;
     for (const xa::PreparedBranch& branch : prepared) {
       if (branch.id) ours.push_back(*branch.id);
     }
-    if (!mariadb_ && info.has_tables()) expose_witness_locks(ours);
-
-    read_transactions();
-    if (mariadb_) {
-      read_mariadb_waits();
-    } else {
-      read_mysql_locks();
+    if (!mariadb_) {
+      if (everything || anyone_waits_for_detached()) read_mysql_locks(ours);
       read_mysql_metadata_locks();
     }
     // MariaDB keeps a prepared branch on its connection, and MySQL detaches it.
@@ -79,8 +86,7 @@ class ActivityReader {
 
  private:
   // Notes a view that the account may not read, and goes on without it.
-  adapters::SqlResource::Rows rows(const std::string& sql) {
-    Result result = database_.attempt(sql);
+  adapters::SqlResource::Rows rows(Result result) {
     if (result.error) {
       add_once(activity_.blind_spots,
                xa::describe(*result.error) + "; \"tmctl doctor\" names the grant");
@@ -88,9 +94,28 @@ class ActivityReader {
     return std::move(result.rows);
   }
 
+  adapters::SqlResource::Rows rows(const std::string& sql) { return rows(database_.attempt(sql)); }
+
+  bool anyone_waits() {
+    return std::ranges::any_of(parties_,
+                               [](const auto& party) { return party.second.waited.has_value(); }) ||
+           (!mariadb_ && !rows("SELECT 1 FROM performance_schema.metadata_locks "
+                               "WHERE lock_status = 'PENDING' LIMIT 1")
+                              .empty());
+  }
+
+  bool anyone_waits_for_detached() const {
+    const auto detached = [this](const std::string& key) { return parties_.at(key).prepared; };
+    return std::ranges::any_of(parties_, [&](const auto& party) {
+      return std::ranges::any_of(party.second.blocked_by, detached);
+    });
+  }
+
   // InnoDB lists an insert's lock only once somebody has asked for the row.
   void expose_witness_locks(const std::vector<BranchId>& branches) {
-    if (!branches.empty() && database_.check_tables(false).empty()) database_.probe(branches);
+    if (has_tables_ && !branches.empty() && database_.check_tables(false).empty()) {
+      database_.probe(branches);
+    }
   }
 
   Party& of_connection(const std::string& id) {
@@ -100,16 +125,18 @@ class ActivityReader {
 
   Party* of_transaction(const std::string& id) {
     const auto key = keys_.find(id);
-    return key == keys_.end() ? nullptr : &parties_.at(key->second);
+    return key == keys_.end() || key->second.empty() ? nullptr : &parties_.at(key->second);
   }
 
-  // The server's own background work has no connection either, and locks nothing.
-  void read_transactions() {
-    for (const Row& row : rows(
-             "SELECT trx_id, trx_mysql_thread_id, 1000 * TIMESTAMPDIFF(SECOND, trx_started, NOW()),"
-             " 1000 * TIMESTAMPDIFF(SECOND, trx_wait_started, NOW()), trx_lock_structs > 0 "
-             "FROM information_schema.innodb_trx WHERE trx_mysql_thread_id <> CONNECTION_ID() AND "
-             "(trx_mysql_thread_id <> 0 OR (trx_weight > 0 AND trx_state <> 'ROLLING BACK'))")) {
+  // Returns whether the reading is fresh. The server's own background work has no connection
+  // either, and locks nothing.
+  bool read_transactions() {
+    TrxTable::Reading reading = transactions_.read(
+        "trx_id, trx_mysql_thread_id, 1000 * TIMESTAMPDIFF(SECOND, trx_started, NOW()), "
+        "1000 * TIMESTAMPDIFF(SECOND, trx_wait_started, NOW()), trx_lock_structs > 0, trx_started, "
+        "CONCAT(trx_wait_started, trx_requested_lock_id)",
+        "", "trx_mysql_thread_id <> 0 OR (trx_weight > 0 AND trx_state <> 'ROLLING BACK')");
+    for (const Row& row : rows(std::move(reading.result))) {
       const bool detached = row[1] == "0";
       Party& party = detached ? parties_[row[0]] : of_connection(row[1]);
       if (detached) party = {.key = row[0], .prepared = true, .state = "prepared"};
@@ -117,8 +144,12 @@ class ActivityReader {
       party.waited = milliseconds(row[3]);
       if (party.waited) party.wanted = {.mode = "a row"};
       party.more_locks = mariadb_ && (detached || row[4] == "1");
-      keys_[row[0]] = party.key;
+      party.wait = row[6];
+      party.transaction = row[0] + ' ' + row[5];
+      // MariaDB gives the id 0 to all that have only read, so several of them cannot be told apart.
+      if (row[4] == "1" && !keys_.try_emplace(row[0], party.key).second) keys_[row[0]].clear();
     }
+    return reading.fresh;
   }
 
   void add_wait(const std::string& waiter_id, const std::string& holder_id, xa::Lock wanted) {
@@ -142,10 +173,12 @@ class ActivityReader {
         add_once(holder->locks, lock_on(row[2], (on_row ? "rows " : "") + row[4]));
       }
     }
+    transactions_.touched();
   }
 
   // Only intention locks are read: there is one for each table, however many rows are locked.
-  void read_mysql_locks() {
+  void read_mysql_locks(const std::vector<BranchId>& prepared) {
+    expose_witness_locks(prepared);
     for (const Row& row : rows(fmt::format(
              "SELECT DISTINCT engine_transaction_id, object_schema, object_name, lock_mode, "
              "lock_type, lock_data FROM performance_schema.data_locks WHERE lock_status = "
@@ -160,6 +193,9 @@ class ActivityReader {
         if (BranchId::parse(name)) party->branch = name;
       }
     }
+  }
+
+  void read_mysql_waits() {
     for (const Row& row :
          rows("SELECT requesting_engine_transaction_id, blocking_engine_transaction_id, "
               "object_schema, object_name, IF(lock_type = 'RECORD', 'a row', 'a table lock') FROM "
@@ -169,24 +205,32 @@ class ActivityReader {
     }
   }
 
-  // Whoever holds the table counts as a blocker, since it is nearly always DDL that waits. A
-  // detached branch has no thread, and is known by its InnoDB locks.
+  // Whoever uses a table holds up DDL on it, and all who queue behind that. Other requests are held
+  // up only by more than ordinary use. A detached branch has no thread, and is known by its InnoDB
+  // locks.
   void read_mysql_metadata_locks() {
+    std::set<std::pair<std::string, std::string>> awaited_by_ddl;
     for (const Row& row : rows(
              "SELECT processlist_id, object_schema, object_name, lock_type, lock_status FROM "
              "performance_schema.metadata_locks JOIN performance_schema.threads ON thread_id = "
              "owner_thread_id WHERE object_type = 'TABLE' AND processlist_id <> CONNECTION_ID()")) {
       Party& party = of_connection(row[0]);
-      if (row[4] == "PENDING") party.wanted = {row[1], row[2], std::string(kMetadataLock)};
       if (row[4] == "GRANTED") add_once(party.locks, {row[1], row[2], row[3]});
+      if (row[4] != "PENDING") continue;
+      party.wanted = {row[1], row[2], kMetadataLock};
+      if (row[3] == "EXCLUSIVE" || row[3] == "SHARED_NO_READ_WRITE") {
+        awaited_by_ddl.emplace(row[1], row[2]);
+      }
     }
     for (auto& [key, waiter] : parties_) {
       if (!waiter.wanted || waiter.wanted->mode != kMetadataLock) continue;
-      const auto same_table = [&wanted = *waiter.wanted](const xa::Lock& lock) {
-        return lock.schema == wanted.schema && lock.table == wanted.table;
+      const auto in_the_way = [&, &wanted = *waiter.wanted](const xa::Lock& lock) {
+        return lock.schema == wanted.schema && lock.table == wanted.table &&
+               (awaited_by_ddl.contains({lock.schema, lock.table}) ||
+                std::ranges::count(kOrdinaryUse, lock.mode) == 0);
       };
       for (const auto& [other_key, other] : parties_) {
-        if (other_key != key && std::ranges::any_of(other.locks, same_table)) {
+        if (other_key != key && std::ranges::any_of(other.locks, in_the_way)) {
           waiter.blocked_by.push_back(other_key);
         }
       }
@@ -205,7 +249,7 @@ class ActivityReader {
       if (!on_metadata) continue;
       party.waited = milliseconds(row[5]);
       if (party.wanted) continue;
-      party.wanted = {.mode = std::string(kMetadataLock)};
+      party.wanted = {.mode = kMetadataLock};
       party.more_locks = true;  // MariaDB does not name the table
     }
     // Off by default on MariaDB, and the name is only a courtesy.
@@ -245,7 +289,9 @@ class ActivityReader {
   }
 
   adapters::SqlResource& database_;
+  TrxTable& transactions_;
   bool mariadb_;
+  bool has_tables_;
   std::map<std::string, Party> parties_;
   std::map<std::string, std::string> keys_;  // by InnoDB's transaction id
   xa::Activity activity_;
@@ -272,9 +318,8 @@ std::map<BranchId, std::string> lock_holders(adapters::SqlResource& database, xa
   return holders;
 }
 
-xa::Activity read_activity(adapters::SqlResource& database, const xa::ResourceInfo& info,
-                           bool mariadb, xa::Branches live) {
-  return ActivityReader(database, mariadb).read(info, live);
+xa::Activity read_activity(const Server& server, xa::Branches live, xa::Depth depth) {
+  return ActivityReader(server).read(live, depth);
 }
 
 }  // namespace tmd::mysql

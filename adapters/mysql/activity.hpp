@@ -9,7 +9,7 @@
 #include <string>
 
 #include "adapters/common/sql_resource.hpp"
-#include "xa/inspector.hpp"
+#include "adapters/mysql/trx_table.hpp"
 
 namespace tmd::mysql {
 
@@ -20,7 +20,13 @@ std::map<xa::BranchId, std::string> lock_holders(
     adapters::SqlResource& database, xa::Branches branches,
     const LockNamer& lock_of = &xa::BranchId::short_name);
 
-xa::Activity read_activity(adapters::SqlResource& database, const xa::ResourceInfo& info,
-                           bool mariadb, xa::Branches live);
+struct Server {
+  adapters::SqlResource& database;
+  TrxTable& transactions;
+  bool mariadb;
+  bool has_tables;
+};
+
+xa::Activity read_activity(const Server& server, xa::Branches live, xa::Depth depth);
 
 }  // namespace tmd::mysql

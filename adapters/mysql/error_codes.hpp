@@ -12,6 +12,7 @@ enum ErrorCode {
   kLockWaitTimeout = 1205,
   kDeadlock = 1213,
   kReadOnlyServer = 1290,
+  kNoSuchSavepoint = 1305,
   kUnknownXid = 1397,
   kWrongXaState = 1399,
   kWorkOutsideXa = 1400,

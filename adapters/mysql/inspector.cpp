@@ -51,9 +51,10 @@ class MysqlInspector final : public adapters::SqlInspector {
     xa::SetupStep ending{"To end the connection of a client that hangs past its timeout."};
     grant(ending, "/*!80000 CONNECTION_ADMIN */ /*M! CONNECTION ADMIN */ ON *.*", daemon);
     xa::SetupStep process{
-        "To see other accounts' transactions: for takeover on MariaDB, and \"tmctl blockers\"."};
+        "To see other accounts' transactions: for deadlocks, takeover on MariaDB, and\n"
+        "\"tmctl blockers\"."};
     grant(process, "PROCESS ON *.*", daemon);
-    xa::SetupStep views{"Optional: for \"tmctl blockers\" to see locks."};
+    xa::SetupStep views{"To see lock waits: for deadlocks, and \"tmctl blockers\"."};
     for (const char* view : kLockViews) {
       grant(views, fmt::format("SELECT ON performance_schema.{}", view), daemon);
     }
@@ -91,7 +92,7 @@ class MysqlInspector final : public adapters::SqlInspector {
   }
 
   xa::Activity activity(xa::Branches live) override {
-    return read_activity(*database_, info_, is_mariadb(), live);
+    return database_->activity(live, xa::Depth::Everything);
   }
 
   std::map<BranchId, std::string> connections(xa::Branches branches) override {
@@ -144,8 +145,9 @@ class MysqlInspector final : public adapters::SqlInspector {
                   {"process", mariadb ? Grade::Warning : Grade::Note,
                    "tmd cannot see other accounts' transactions",
                    mariadb ? "Prompt: with no proof that the server has let go of a dead client's "
-                             "branch, each takeover waits. \"tmctl blockers\" is blind."
-                           : "\"tmctl blockers\" is blind.",
+                             "branch, each takeover waits. Deadlocks last until a timeout, and "
+                             "\"tmctl blockers\" is blind."
+                           : "Deadlocks last until a timeout, and \"tmctl blockers\" is blind.",
                    fmt::format("GRANT PROCESS ON *.* TO {};", database_->grantee())});
   }
 
@@ -163,8 +165,8 @@ class MysqlInspector final : public adapters::SqlInspector {
       grants = "Set performance_schema = ON, and restart the server.";
     }
     return unless(hidden.empty(), "tmd can see who holds and waits for locks",
-                  {"blockers", Grade::Note, "tmd cannot read " + some_of(hidden),
-                   "\"tmctl blockers\" shows less.", grants});
+                  {"blockers", Grade::Warning, "tmd cannot read " + some_of(hidden),
+                   "Deadlocks last until a timeout, and \"tmctl blockers\" shows less.", grants});
   }
 
   xa::Diagnosis check_detach() {

@@ -7,7 +7,6 @@
 
 #include <array>
 #include <charconv>
-#include <random>
 #include <thread>
 
 #include <tmd/mysql.hpp>
@@ -26,8 +25,6 @@ using xa::BranchId;
 using Clock = std::chrono::steady_clock;
 using Version = std::array<int, 3>;
 
-// information_schema.innodb_trx is refreshed only when nobody has read it for 100 ms.
-constexpr std::chrono::milliseconds kTrxCacheLife{110};
 constexpr int kMaxReadings = 6;
 
 Version version_of(const std::string& text) {
@@ -45,7 +42,8 @@ class MysqlResource final : public adapters::SqlResource {
       : SqlResource(config.info, table_name),
         driver_(*get_driver_instance()),
         endpoint_(parse_url(config.url)),
-        schema_(config.info.schema) {
+        schema_(config.info.schema),
+        transactions_(*this) {
     if (config.password) endpoint_.password = config.password;
   }
 
@@ -172,7 +170,7 @@ class MysqlResource final : public adapters::SqlResource {
   // its owner before it.
   xa::Teardown teardown(const BranchId& branch) override {
     if (!mariadb_ || detached_.contains(branch)) return xa::Teardown::Complete;
-    if (Clock::now() >= trx_readable_at_) {
+    if (Clock::now() >= transactions_.readable_at()) {
       std::set<BranchId> ownerless = listed_;
       for (const BranchId& id : held(std::vector(listed_.begin(), listed_.end())))
         ownerless.erase(id);
@@ -202,6 +200,29 @@ class MysqlResource final : public adapters::SqlResource {
              (result.error->code == kUnknownXid ? "; its own connection may still have it" : "");
     }
     return std::string(adapters::kNoLongerPrepared);
+  }
+
+  xa::Activity activity(xa::Branches live, xa::Depth depth) override {
+    return read_activity({*this, transactions_, mariadb_, !schema_.empty()}, live, depth);
+  }
+
+  // Only MariaDB can name the very statement. Neither server's kill can ask whether it still waits.
+  void cancel_wait(const BranchId& branch) override {
+    const std::string holder = fmt::format("IS_USED_LOCK('{}')", branch.short_name());
+    const Result running =
+        attempt(fmt::format("SELECT {} FROM information_schema.processlist WHERE id = {} AND "
+                            "info NOT LIKE 'XA %' AND info NOT LIKE '%\\_LOCK(''tmd1-%'",
+                            mariadb_ ? "query_id" : "id", holder));
+    if (running.rows.empty()) return;
+    attempt("KILL QUERY " + (mariadb_ ? "ID " + running.rows[0].at(0) : holder));
+  }
+
+  xa::Mark mark(const std::string& /*name*/) override {
+    const bool renamed = !mariadb_ && version_of(version_) >= Version{8, 2, 0};
+    const Result result = attempt(renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+    if (result.error) return {.refusal = xa::describe(*result.error)};
+    if (result.rows.empty()) return {.refusal = "the binary log is off"};
+    return {result.rows[0].at(0) + ':' + result.rows[0].at(1)};
   }
 
   // A locking read sees the row of a branch that still exists, listed or not.
@@ -317,31 +338,20 @@ class MysqlResource final : public adapters::SqlResource {
   }
 
   // MariaDB frees a dying connection's user locks and drops it from the process list before InnoDB
-  // lets go of its branch. So look for any transaction that is still tied to such a connection. The
-  // table is a cache: it is fresh only if it shows this very statement running.
+  // lets go of its branch. So look for any transaction that is still tied to such a connection.
   xa::Teardown read_teardowns() {
-    const auto nonce = random_();
-    query("START TRANSACTION WITH CONSISTENT SNAPSHOT");
-    const Result result = attempt(
-        fmt::format("SELECT trx_query LIKE '%<{}>%' FROM information_schema.innodb_trx "
-                    "LEFT JOIN information_schema.processlist ON id = trx_mysql_thread_id "
-                    "WHERE trx_mysql_thread_id = CONNECTION_ID() OR (trx_mysql_thread_id <> 0 "
-                    "AND trx_state <> 'ROLLING BACK' AND (id IS NULL OR command = 'Killed'))",
-                    nonce));
-    query("COMMIT");
-    const bool fresh = std::ranges::count(result.rows, std::vector<std::string>{"1"}) == 1;
-
-    // Two readers in step would keep the cache stale for each other.
-    const std::chrono::milliseconds stagger(fresh ? 0 : nonce % kTrxCacheLife.count());
-    trx_readable_at_ = Clock::now() + kTrxCacheLife + stagger;
-    if (!fresh) return xa::Teardown::Unknown;
-    return result.rows.size() == 1 ? xa::Teardown::Complete : xa::Teardown::Underway;
+    const TrxTable::Reading reading = transactions_.read(
+        "1", "LEFT JOIN information_schema.processlist ON id = trx_mysql_thread_id",
+        "trx_mysql_thread_id <> 0 AND trx_state <> 'ROLLING BACK' AND "
+        "(id IS NULL OR command = 'Killed')");
+    if (!reading.fresh) return xa::Teardown::Unknown;
+    return reading.result.rows.empty() ? xa::Teardown::Complete : xa::Teardown::Underway;
   }
 
   // For a branch whose owner has no lock to watch, and which has no witness to catch a false OK.
   bool outwait_teardowns() {
     for (int readings = 0; mariadb_ && readings < kMaxReadings; ++readings) {
-      std::this_thread::sleep_until(trx_readable_at_);
+      std::this_thread::sleep_until(transactions_.readable_at());
       last_reading_ = read_teardowns();
       if (last_reading_ == xa::Teardown::Complete) break;
     }
@@ -362,6 +372,7 @@ class MysqlResource final : public adapters::SqlResource {
   sql::Driver& driver_;
   Endpoint endpoint_;
   std::string schema_;
+  TrxTable transactions_;
   std::unique_ptr<sql::Connection> handle_;
   std::unique_ptr<Connection> connection_;
   std::string version_;
@@ -371,8 +382,6 @@ class MysqlResource final : public adapters::SqlResource {
   std::set<BranchId> listed_;    // by the last prepared()
   std::set<BranchId> detached_;  // proven free of their connections
   xa::Teardown last_reading_ = xa::Teardown::Unknown;
-  Clock::time_point trx_readable_at_;
-  std::minstd_rand random_{std::random_device{}()};
 };
 
 }  // namespace

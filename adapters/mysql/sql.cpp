@@ -36,6 +36,10 @@ std::string release_lock(const xa::BranchId& branch) {
   return fmt::format("/*M! NOT @@in_transaction AND */ RELEASE_LOCK('{}')", branch.short_name());
 }
 
+std::string confirm_release(const xa::BranchId& branch) {
+  return "SELECT " + release_lock(branch) + " held";
+}
+
 // The place in its script of the statement that does it.
 std::size_t decisive_statement(Operation operation) {
   if (operation == Operation::CommitOnePhase) return 2;
@@ -52,9 +56,17 @@ const DatabaseError* first_error(std::span<const Result> results) {
   return failed == results.end() ? nullptr : &*failed->error;
 }
 
-class MysqlSql final : public xa::BranchSql {
+// The top of UUID_SHORT() is the server's start time. MariaDB skips the versioned comment.
+std::string lock_and_identify(const xa::BranchId& branch) {
+  return fmt::format(
+      "SELECT GET_LOCK('{}', 0) locked, /*!80029 @@xa_detach_on_prepare AND */ 1 detaches, "
+      "CONCAT_WS(' ', UUID_SHORT() >> 24, @@hostname, @@port, @@datadir, "
+      "@@innodb_flush_log_at_trx_commit, @@sync_binlog) fingerprint",
+      branch.short_name());
+}
+
+class MysqlSql : public xa::BranchSql {
  public:
-  // The top of UUID_SHORT() is the server's start time. MariaDB skips the versioned comment.
   xa::Script start(const xa::BranchSpec& branch) const override {
     std::vector<std::string> statements;
     if (branch.isolation != Isolation::Default) {
@@ -67,12 +79,7 @@ class MysqlSql final : public xa::BranchSql {
       statements.push_back(
           adapters::insert_witness(table_name(branch.schema, adapters::kWitnessTable), branch.id));
     }
-    statements.push_back(fmt::format(
-        "SELECT GET_LOCK('{}', 0) locked, /*!80029 @@xa_detach_on_prepare AND */ 1 detaches, "
-        "CONCAT_WS(' ', "
-        "UUID_SHORT() >> 24, @@hostname, @@port, @@datadir, @@innodb_flush_log_at_trx_commit, "
-        "@@sync_binlog) fingerprint",
-        branch.id.short_name()));
+    statements.push_back(lock_and_identify(branch.id));
     return {std::move(statements)};
   }
 
@@ -104,7 +111,7 @@ class MysqlSql final : public xa::BranchSql {
   xa::Script script(Operation operation, const xa::BranchSpec& branch) const override {
     const xa::BranchId& id = branch.id;
     const auto second_phase = [&](xa::Resolution resolution) -> xa::Script {
-      return {{finish_statement(id, resolution), "SELECT " + release_lock(id) + " held"}, false};
+      return {{finish_statement(id, resolution), confirm_release(id)}, false};
     };
     switch (operation) {
       case Operation::Prepare: {
@@ -117,9 +124,9 @@ class MysqlSql final : public xa::BranchSql {
                  fmt::format("DO {}, RELEASE_LOCK('{}')", release_lock(id), one_phase_lock(id))},
                 false};
       case Operation::Rollback:
-        return {{"XA END " + xid(id), finish_statement(id, xa::Resolution::Abort),
-                 "DO " + release_lock(id)},
-                false};
+        return {
+            {"XA END " + xid(id), finish_statement(id, xa::Resolution::Abort), confirm_release(id)},
+            false};
       case Operation::CommitPrepared: return second_phase(xa::Resolution::Commit);
       case Operation::RollbackPrepared: return second_phase(xa::Resolution::Abort);
       case Operation::Abandon: return {{"DO " + release_lock(id)}};
@@ -139,6 +146,12 @@ class MysqlSql final : public xa::BranchSql {
       const bool votes = operation == Operation::Prepare || operation == Operation::CommitOnePhase;
       const bool certain = votes ? came_before_any_effect(*error) : !connection_lost(*error);
       reply.status = certain ? Status::Refused : Status::Lost;
+      // A one-phase commit that failed has ended the branch. The lock shows that it was this
+      // session's.
+      if (operation == Operation::Rollback && error->code == kUnknownXid &&
+          says_one(results.back())) {
+        reply.status = Status::Done;
+      }
     } else if (second_phase) {
       // On a connection that has silently reconnected, OK proves nothing. The lock tells.
       reply.status = results.size() > 1 && says_one(results[1]) ? Status::Done : Status::Lost;
@@ -167,11 +180,43 @@ class MysqlSql final : public xa::BranchSql {
   }
 };
 
+// An XA transaction takes its view at its first read, so this is a plain one. The savepoint shows
+// at the end that the application has not ended it, and read on in another.
+class SnapshotSql final : public MysqlSql {
+ public:
+  xa::Script start(const xa::BranchSpec& branch) const override {
+    return {{"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+             "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY", "SAVEPOINT tmd_snapshot",
+             lock_and_identify(branch.id)}};
+  }
+
+  xa::Script script(Operation operation, const xa::BranchSpec& branch) const override {
+    if (operation == Operation::Abandon) return MysqlSql::script(operation, branch);
+    xa::Script script{{"ROLLBACK AND NO CHAIN NO RELEASE", "DO " + release_lock(branch.id)}, false};
+    if (operation == Operation::CommitOnePhase) {
+      script.statements.insert(script.statements.begin(), "RELEASE SAVEPOINT tmd_snapshot");
+    }
+    return script;
+  }
+
+  Reply read(Operation /*operation*/, std::span<const Result> results,
+             const std::optional<DatabaseError>& /*earlier*/) const override {
+    const DatabaseError* error = first_error(results);
+    if (!error) return {Status::Done};
+    if (error->code != kNoSuchSavepoint) return {Status::Lost, *error};
+    return {.status = Status::Refused,
+            .remark = "the application had already ended the snapshot or reset the connection"};
+  }
+};
+
 constinit const MysqlSql kBranchSql;
+constinit const SnapshotSql kSnapshotSql;
 
 }  // namespace
 
 const xa::BranchSql& branch_sql() { return kBranchSql; }
+
+const xa::BranchSql& snapshot_sql() { return kSnapshotSql; }
 
 std::string xid_data(const xa::BranchId& branch) {
   std::string data = branch.tx.str();

@@ -32,6 +32,7 @@ std::string xid_data(const xa::BranchId& branch);
 std::string xid(const xa::BranchId& branch);
 
 const xa::BranchSql& branch_sql();
+const xa::BranchSql& snapshot_sql();  // for a branch with `snapshot` set
 
 // Shared with the daemon's side.
 std::string table_name(std::string_view schema, std::string_view table);

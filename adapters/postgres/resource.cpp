@@ -8,6 +8,7 @@
 #include <tmd/postgres.hpp>
 
 #include "adapters/common/sql_resource.hpp"
+#include "adapters/postgres/activity.hpp"
 #include "adapters/postgres/catalog.hpp"
 #include "adapters/postgres/sql.hpp"
 
@@ -117,14 +118,8 @@ class PostgresResource final : public adapters::SqlResource {
   }
 
   std::set<BranchId> held(xa::Branches branches) override {
-    std::set<std::string> keys;
-    for (auto& row : query(fmt::format("SELECT {} FROM {}", kLockKey, kLiveLocks))) {
-      keys.insert(std::move(row[0]));
-    }
     std::set<BranchId> result;
-    for (const BranchId& branch : branches) {
-      if (keys.contains(std::to_string(lock_key(branch.str())))) result.insert(branch);
-    }
+    for (const auto& [branch, process] : lock_holders(*this, branches)) result.insert(branch);
     return result;
   }
 
@@ -159,6 +154,29 @@ class PostgresResource final : public adapters::SqlResource {
   std::string finish_by_name(const std::string& name, xa::Resolution resolution) override {
     prepared();
     return finish_listed(name, resolution);
+  }
+
+  xa::Activity activity(xa::Branches live, xa::Depth depth) override {
+    return read_activity(*this, live, depth);
+  }
+
+  void cancel_wait(const BranchId& branch) override {
+    attempt(
+        fmt::format("SELECT pg_cancel_backend(pid) FROM pg_locks WHERE NOT granted AND "
+                    "pid IN (SELECT pid FROM {})",
+                    holder_of(branch.str())));
+  }
+
+  // With a transaction id the statement commits, which flushes the restore point. That commit is
+  // also the one record that a recovery to this LSN replays beyond it.
+  xa::Mark mark(const std::string& name) override {
+    const Result result =
+        attempt(fmt::format("SELECT pg_create_restore_point({}), txid_current()", literal(name)));
+    if (!result.error) return {result.rows.at(0).at(0)};
+    const std::string grant =
+        fmt::format("; run: GRANT EXECUTE ON FUNCTION pg_create_restore_point TO {};", grantee());
+    return {.refusal =
+                xa::describe(*result.error) + (result.error->sqlstate == "42501" ? grant : "")};
   }
 
   // A commit becomes visible before it leaves the list, so the list is read first.

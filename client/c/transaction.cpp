@@ -81,6 +81,20 @@ tmd_status tmd_begin(tmd_client* client, const tmd_transaction_options* options,
   });
 }
 
+tmd_status tmd_snapshot(tmd_client* client, const tmd_source* sources, size_t count,
+                        const tmd_transaction_options* options, tmd_transaction** transaction) {
+  const auto enlist = [&](Transaction& tx) {
+    for (const tmd_source& source : std::span(required(sources, "sources"), count)) {
+      tx.enlist(required(source.resource, "resource"), borrow(source.handle));
+    }
+  };
+  return guarded([&] {
+    tmd_transaction*& result = cleared(transaction, "transaction");
+    result =
+        new tmd_transaction(required(client, "client")->client.snapshot(enlist, from_c(options)));
+  });
+}
+
 void tmd_transaction_free(tmd_transaction* transaction) {
   if (transaction && transaction->owned) guarded([&] { delete transaction; });
 }

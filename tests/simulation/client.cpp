@@ -47,9 +47,7 @@ void Client::crash() {
   for (const Part& part : parts_) part.database->hang_up(*part.backend);
 }
 
-void Client::run_transaction() {
-  const Duration timeout = pick({10ms, 25ms, 200ms, 2s, kAmple, kAmple});
-  const Duration patience = pick({10ms, 100ms, 1500ms});
+void Client::begin(Duration timeout, Duration patience) {
   const xa::TxId id{welcome_.log, stage_.now() + welcome_skew_, welcome_.incarnation,
                     welcome_.session, ++sequence_};
   Transaction& tx = around_.referee.begin(id, stage_.now() + timeout);
@@ -59,7 +57,13 @@ void Client::run_transaction() {
     stage_.trace(name, "begins {} = {} on session {}, for {} ms", tx_->name, id.str(), id.session,
                  timeout.count());
   }
+  committer_->note_begin(id.begun);
   tell(xa::Begin{id.sequence, id.begun, timeout});
+}
+
+void Client::run_transaction() {
+  const Duration timeout = pick({10ms, 25ms, 200ms, 2s, kAmple, kAmple});
+  begin(timeout, pick({10ms, 100ms, 1500ms}));
 
   bool enlisted = true;
   const int first = stage_.below(static_cast<int>(around_.databases.size()));
@@ -115,6 +119,7 @@ bool Client::enlist(Database& database, bool writes) {
   if (!writes) stage_.trace(name, "{} only reads", branch.name);
   const Backend& backend =
       *parts_.emplace_back(Part{&database, &database.start(branch, thread_)}).backend;
+  if (view_) add_to_view(database);
   committer_->add(info, writes);
   if (!backend.connected) return false;
   thread_.sleep(stage_.latency());
@@ -201,7 +206,7 @@ Client::Step Client::take(const Committer::Work& work) {
 
 Client::Step Client::take(const Committer::Ask& ask) {
   if (std::holds_alternative<xa::Abort>(ask.request)) role_->attended = false;
-  if (!tell(ask.request)) return committer_->unsent(now());
+  if (session_ != tx_session_ || !tell(ask.request)) return committer_->unsent(now());
   const std::optional<xa::Response> answer = hear(truly(ask.until));
   return committer_->answered(answer, now());
 }

@@ -32,6 +32,7 @@ class Client {
 
   // Each runs in the background until done().
   void transact(int count);
+  void take_snapshots(int count);
   void inquire_at_random(int count);
   void inquire_about_all();
   bool done() const { return !host.alive || !thread_.running(); }
@@ -54,6 +55,12 @@ class Client {
   bool call_services();
   void serve(Transaction& tx, Role& role, Thread& caller, const std::string& token);
 
+  // client_snapshots.cpp
+  void take_snapshot();
+  bool passes_gate(const xa::Request& request);
+  void add_to_view(const Database& database);
+
+  void begin(Duration timeout, Duration patience);
   void run_transaction();
   Duration pick(std::initializer_list<Duration> durations);
   void enter(Transaction& tx, Role& role);
@@ -92,6 +99,7 @@ class Client {
   std::optional<Committer> committer_;
   std::vector<Part> parts_;
   bool sent_intent_ = false;
+  std::optional<View> view_;  // if it is a snapshot
 
   Thread thread_;
 };

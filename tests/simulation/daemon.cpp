@@ -6,9 +6,10 @@ namespace tmd::simulation {
 namespace {
 
 // In the order of xa::Request.
-constexpr std::array kRequests{"Hello", "Begin",   "Check",       "Enlisted", "Intent", "Commit",
-                               "Abort", "Release", "Inquire",     "Share",    "Join",   "Vote",
-                               "Seal",  "Await",   "RollingBack", "Admin"};
+constexpr std::array kRequests{"Hello",  "Begin",     "Check",    "Enlisted", "Intent",
+                               "Commit", "Abort",     "Release",  "Inquire",  "Share",
+                               "Join",   "Vote",      "Seal",     "Await",    "RollingBack",
+                               "Why",    "CloseGate", "OpenGate", "Admin"};
 
 }  // namespace
 

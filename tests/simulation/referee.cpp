@@ -97,6 +97,20 @@ void Referee::granted(const Transaction& tx) const {
   }
 }
 
+void Referee::viewed(const View& view) const {
+  stage_.saw("a snapshot counts", "reader");
+  for (const Branch* seen : view) {
+    if (!seen->writes || seen->tx.exempt()) continue;
+    for (const Branch& other : seen->tx.branches) {
+      if (!other.writes || &other == seen) continue;
+      if (!view.contains(&other)) {
+        throw Violation("torn snapshot: it has {}, and lacks {}", seen->name, other.name);
+      }
+      stage_.saw("a snapshot holds a commit on several databases", "reader");
+    }
+  }
+}
+
 void Referee::reported(const xa::Report& report) {
   check_report(*find(xa::TxId::parse(report.id).value()), report, "the daemon");
 }

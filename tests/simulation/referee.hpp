@@ -11,6 +11,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -71,6 +72,8 @@ struct Transaction {
   bool exempt() const { return tampered || forgotten; }
 };
 
+using View = std::set<const Branch*>;  // those that a snapshot sees as committed
+
 class Referee {
  public:
   explicit Referee(Stage& stage) : stage_(stage) {}
@@ -83,6 +86,7 @@ class Referee {
   void concluded(Transaction& tx, const Role& role,
                  const xa::Committer::Conclusion& conclusion) const;
   void granted(const Transaction& tx) const;
+  void viewed(const View& view) const;
   void reported(const xa::Report& report);
   void recorded(const xa::Decision& decision);
   void elected(std::uint32_t incarnation) { leader_ = incarnation; }

@@ -34,6 +34,10 @@ void World::run() {
     clients_.emplace_back(surroundings_, fmt::format("client{}", number))
         .transact(1 + stage_.below(3));
   }
+  for (int number = stage_.one_of({0, 0, 0, 0, 1, 2}); number > 0; --number) {
+    clients_.emplace_back(surroundings_, fmt::format("reader{}", number))
+        .take_snapshots(1 + stage_.below(3));
+  }
   Client& inquirer = clients_.emplace_back(surroundings_, "inquirer");
   inquirer.inquire_at_random(stage_.below(4));
   while (!clients_done()) run_for(std::max<Duration>(stage_.lull(), 20ms));

@@ -10,6 +10,7 @@
 
 #include <chrono>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,7 @@ namespace tmd {
 namespace client {
 class Joiner;
 class SessionPool;
+struct Snapshots;
 class Work;
 }  // namespace client
 
@@ -59,6 +61,10 @@ struct TransactionOptions {
 
   // How long commit() waits for a decision, and then again for a database that is down.
   std::chrono::milliseconds patience = std::chrono::seconds(10);
+
+  // The id of the first attempt at this work. A deadlock's victim is its youngest member, and with
+  // this a rerun keeps its age. Client::run() sets it.
+  std::string rerun_of;
 };
 
 // For one joiner's branches. The timeout is the initiator's.
@@ -134,6 +140,7 @@ class Transaction {
 
  private:
   friend class Client;
+  friend struct client::Snapshots;
   explicit Transaction(std::unique_ptr<client::Work> work);
   client::Work& work();
 
@@ -190,6 +197,15 @@ class Part {
   std::unique_ptr<client::Joiner> joiner_;
 };
 
+// A connection for Client::snapshot(), and the resource that it leads to.
+struct Source {
+  template <class Handle>
+  Source(std::string_view resource, Handle* handle)
+      : enlist([resource, handle](Transaction& tx) { tx.enlist(resource, handle); }) {}
+
+  std::function<void(Transaction&)> enlist;
+};
+
 // Shareable between threads, and cheap to copy. It connects when needed, and again after a restart
 // of the daemon.
 class Client {
@@ -209,6 +225,16 @@ class Client {
   // all. `body` enlists its connections each time, and does not end the transaction.
   Receipt run(const std::function<void(Transaction&)>& body, const TransactionOptions& options = {},
               int attempts = 10) const;
+
+  // A read-only transaction whose connections see every other one wholly or not at all. commit()
+  // ends it, and throws if it did not last. This needs the snapshot role. Throws RolledBack,
+  // UsageError or Unavailable.
+  Transaction snapshot(std::initializer_list<Source> sources,
+                       const TransactionOptions& options = {}) const;
+
+  // The same, for what `enlist` enlists. All commits wait while it runs, so it does nothing else.
+  Transaction snapshot(const std::function<void(Transaction&)>& enlist,
+                       const TransactionOptions& options = {}) const;
 
   // What became of a transaction. Throws Unavailable.
   Outcome outcome(std::string_view id_or_token) const;

@@ -70,6 +70,7 @@ class Turn {
   ~Turn() { held_.busy = false; }
 
   Work* operator->() const { return &held_.work.value(); }
+  Work& operator*() const { return held_.work.value(); }
   Work take() const { return std::exchange(held_.work, std::nullopt).value(); }
   const std::shared_ptr<Ties>& ties() const { return held_.ties; }
 

@@ -8,6 +8,7 @@
 
 #include "client/python/native/errors.hpp"
 #include "client/python/native/handles.hpp"
+#include "client/snapshots.hpp"
 
 namespace tmd::python {
 namespace {
@@ -165,6 +166,13 @@ Ref finish(PyObject* handle) {
   return python_receipt(without_gil([&] { return tx->finish(); }));
 }
 
+template <void (*kStep)(Transaction&)>
+Ref snapshot_step(PyObject* handle) {
+  const Turn<Transaction> tx(handle);
+  without_gil([&] { kStep(*tx); });
+  return none();
+}
+
 Ref rollback(PyObject* handle) {
   return with_either(handle, [](const auto& work) {
     without_gil([&] { work->rollback(); });
@@ -219,6 +227,8 @@ PyMethodDef functions[] = {
     {"commit", entry<commit>, METH_VARARGS},
     {"finish", entry<finish>, METH_O},
     {"rollback", entry<rollback>, METH_O},
+    {"begin_snapshot", entry<snapshot_step<client::Snapshots::begin>>, METH_O},
+    {"take_snapshot", entry<snapshot_step<client::Snapshots::take>>, METH_O},
     {"join", entry<join>, METH_VARARGS},
     {"token", entry<token>, METH_O},
     {"prepare", entry<prepare>, METH_VARARGS},

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias, Unpack
 
 from tmd import _native
@@ -106,6 +106,25 @@ class Client:
         finally:
             if tx is not None:
                 tx._report_mishaps()
+
+    def snapshot(
+        self, connections: Mapping[str, object], *, timeout: Seconds = 60, patience: Seconds = 10
+    ) -> Transaction:
+        """A read-only transaction whose connections see every other one wholly or not at all.
+
+        `connections` is by resource. This needs the snapshot role. Raises RolledBack, UsageError or
+        Unavailable.
+        """
+        tx = self.begin(timeout=timeout, patience=patience)
+        try:
+            tx._call(lambda: _native.begin_snapshot(tx._handle))
+            for resource, connection in connections.items():
+                tx.enlist(resource, connection)
+            tx._call(lambda: _native.take_snapshot(tx._handle))
+        except BaseException:
+            tx._abandon()
+            raise
+        return tx
 
     def outcome(self, id: str) -> Outcome:
         """What became of a transaction. Raises Unavailable."""

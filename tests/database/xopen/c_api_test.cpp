@@ -212,6 +212,18 @@ TEST_F(CApi, SaysWhenThereIsNoDaemon) {
   EXPECT_THAT(tmd_last_error()->hint, HasSubstr("tmd is running"));
 }
 
+TEST_F(CApi, ASnapshotKeepsItsView) {
+  const std::array sources{tmd_source{"orders", orders()}, tmd_source{"stock", stock()}};
+  tmd_transaction* snapshot = nullptr;
+  ASSERT_TRUE(eventually([&] {
+    return tmd_snapshot(client_.get, sources.data(), sources.size(), nullptr, &snapshot) == TMD_OK;
+  }));
+  Teller(bank).transfer(client);
+  EXPECT_EQ(teller.stock->number("SELECT COUNT(*) FROM ledger"), 0);
+  EXPECT_EQ(tmd_commit(snapshot, nullptr), TMD_OK);
+  tmd_transaction_free(snapshot);
+}
+
 TEST_F(CApi, RunStartsOverOnlyAfterAConflict) {
   struct Attempts {
     CApi& test;

@@ -238,6 +238,16 @@ void tmd_receipt_free(tmd_receipt* receipt);
 tmd_status tmd_begin(tmd_client* client, const tmd_transaction_options* options,
                      tmd_transaction** transaction);
 
+typedef struct tmd_source {
+  const char* resource;
+  tmd_handle handle;
+} tmd_source;
+
+/* Begins a read-only transaction whose connections see every other one wholly or not at all.
+ * tmd_commit() ends it, and fails if it did not last. This needs the snapshot role. */
+tmd_status tmd_snapshot(tmd_client* client, const tmd_source* sources, size_t count,
+                        const tmd_transaction_options* options, tmd_transaction** transaction);
+
 /* Rolls back, or finishes a commit. */
 void tmd_transaction_free(tmd_transaction* transaction);
 
