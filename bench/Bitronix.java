@@ -80,7 +80,7 @@ public class Bitronix {
     pool.setClassName(className);
     pool.setMinPoolSize(POOL_SIZE);
     pool.setMaxPoolSize(POOL_SIZE);
-    String format = "jdbc:%s://%s:%d%s?allowPublicKeyRetrieval=true";
+    String format = "jdbc:%s://%s:%d%s?allowPublicKeyRetrieval=true&preferQueryMode=simple";
     pool.getDriverProperties()
         .setProperty("url", format.formatted(driver, url.getHost(), url.getPort(), url.getPath()));
     pool.getDriverProperties().setProperty("user", login[0]);

@@ -29,7 +29,7 @@ Runner warmed_up(const Arena& arena, Resources resources,
                             resources == Resources::Databases ? "databases" : "do-nothing"});
   const Runner run = outsider(arena, command);
   for (std::size_t transfers = 0; transfers < kTransfersToWarmUp;) {
-    transfers += run({.clients = 32, .length = std::chrono::seconds(3)}).size();
+    transfers += run({.clients = 32, .length = std::chrono::seconds(2)}).size();
   }
   return [folder, run](const Load& load) { return run(load); };
 }

@@ -2,6 +2,7 @@
 
 #include <libpq-fe.h>
 
+#include <array>
 #include <atomic>
 #include <initializer_list>
 
@@ -9,6 +10,7 @@
 #include <tmd/postgres.hpp>
 
 #include "bench/figures.hpp"
+#include "client/branch.hpp"
 
 namespace tmd::bench {
 namespace {
@@ -38,6 +40,28 @@ void at_once(Desk& desk, const std::string& on_orders,
     throw std::runtime_error(
         fmt::format("{} failed: {}{}", on_orders, PQerrorMessage(orders), mysql_error(stock)));
   }
+}
+
+double with_tmds_statements(Desk& desk, int row, const std::string& stock_schema) {
+  static std::atomic<std::uint32_t> transfers;
+  const xa::TxId id{.sequence = ++transfers};
+  const auto require = [](const xa::Reply& reply) {
+    if (reply.status != xa::Reply::Status::Done) throw std::runtime_error("a statement failed");
+  };
+  const auto never = Clock::time_point::max();
+  const std::array branches{
+      client::make_branch({{id, 0, "orders"}, "public"}, Driver<PGconn>::borrow(desk.orders.get())),
+      client::make_branch({{id, 1, "stock"}, stock_schema},
+                          Driver<MYSQL>::borrow(desk.stock.get()))};
+  for (const client::Branch& branch : branches) require(branch->start(never).reply);
+  desk.orders.exec(debit(row));
+  desk.stock.exec(credit(row));
+  const auto start = Clock::now();
+  for (const auto operation : {xa::Operation::Prepare, xa::Operation::CommitPrepared}) {
+    for (const client::Branch& branch : branches) branch->launch(operation, false);
+    for (const client::Branch& branch : branches) require(branch->collect(never));
+  }
+  return milliseconds_since(start);
 }
 
 }  // namespace
@@ -78,6 +102,21 @@ Runner the_limit(Arena& arena) {
     at_once(desk, "COMMIT PREPARED " + xid, {"XA COMMIT " + xid});
     return milliseconds_since(start);
   });
+}
+
+Runner statements_alone(Arena& arena) {
+  through_tmd(arena, Client(arena.daemon().socket()))({});  // so that tmd's tables exist
+  const Runner run = at_desks(arena, [&arena](Desk& desk, int row) {
+    return with_tmds_statements(desk, row, arena.stock.database);
+  });
+  return [&arena, run](const Load& load) {
+    std::vector<double> commits = run(load);
+    const std::string prune =
+        fmt::format("DELETE FROM tmd_witness WHERE branch LIKE 'tmd1-{}-%'", xa::log_name(0));
+    arena.desk(0).orders.exec(prune);
+    arena.desk(0).stock.exec(prune);
+    return commits;
+  };
 }
 
 Runner through_tmd(Arena& arena, const Client& client, const Route& route) {

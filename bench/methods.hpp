@@ -15,6 +15,10 @@ Runner two_plain_commits(Arena& arena);
 // Parallel prepare and parallel commit by hand, with no log, no daemon and no recovery.
 Runner the_limit(Arena& arena);
 
+// The same with tmd's statements: its witnesses, locks and guards. Nothing prunes while it is
+// timed.
+Runner statements_alone(Arena& arena);
+
 struct Route {
   std::string orders = "orders";
   std::string stock = "stock";  // empty for a transaction with one branch

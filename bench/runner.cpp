@@ -32,7 +32,7 @@ class Outsider {
       : process_(redirected(command)), loads_(folder_ / "in"), times_(folder_ / "out") {}
 
   std::vector<double> run(const Load& load) {
-    loads_ << load.clients << ' ' << load.rows << ' ' << kWarmUp.count() << ' '
+    loads_ << load.clients << ' ' << load.rows << ' ' << load.warm_up().count() << ' '
            << load.length.count() << std::endl;
     std::string line;
     if (!std::getline(times_, line)) {
@@ -66,7 +66,7 @@ Runner threads(std::function<Method(int)> equip) {
     while (std::ssize(*methods) < load.clients) {
       methods->push_back(equip(static_cast<int>(methods->size())));
     }
-    const auto start = Clock::now() + kWarmUp;
+    const auto start = Clock::now() + load.warm_up();
     std::vector<std::future<std::vector<double>>> clients(load.clients);
     for (int n = 0; n < load.clients; ++n) {
       clients[n] = std::async(std::launch::async, repeat, std::cref((*methods)[n]), load, start);

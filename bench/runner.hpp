@@ -9,14 +9,16 @@
 
 namespace tmd::bench {
 
-// Longer than tmd takes to verify a witness. So a contender is measured with its own background
-// work.
-inline constexpr std::chrono::milliseconds kWarmUp{250};
-
 struct Load {
   int clients = 1;
   int rows = kRows;  // each transfer picks one of the first so many
   std::chrono::milliseconds length{};
+
+  // Under load it is as long as tmd takes to verify and prune a witness. So a contender is measured
+  // with its own background work, and without that of the one before it.
+  std::chrono::milliseconds warm_up() const {
+    return std::chrono::milliseconds(clients > 1 ? 750 : 250);
+  }
 };
 
 // Returns how many milliseconds the commit took, for each transfer that ended in the `length`

@@ -63,7 +63,14 @@ Runner in_a_crowd(Arena& arena) {
 
 // By default the log is first pruned long after a benchmark has ended.
 Runner while_pruning(Arena& arena) {
-  return through_tmd(arena, Client(arena.start_daemon("retention_seconds = 1").socket()));
+  constexpr std::chrono::seconds kUntilPruned{2};
+  const Client client(arena.start_daemon("retention_seconds = 1").socket());
+  return [kUntilPruned, run = through_tmd(arena, client)](const Load& load) {
+    run({load.clients, load.rows, kUntilPruned / 2});
+    std::vector<double> commits = run(load);
+    std::this_thread::sleep_for(kUntilPruned);
+    return commits;
+  };
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ void transfer(const Rules& rules) {
     std::vector<Contender> field{
         {"two plain commits", [&] { return two_plain_commits(arena); }},
         {"the limit", [&] { return the_limit(arena); }, true},
+        {"tmd's statements alone", [&] { return statements_alone(arena); }},
         {"tmd", by_default({})},
         {"tmd, until durable", by_default({.until = Until::Durable})},
         {"tmd, classic", classic},
@@ -33,7 +34,8 @@ void transfer(const Rules& rules) {
 }
 
 void one_database(const Rules& rules) {
-  tournament(rules, {kLatency, kThroughput}, [](Arena& arena) -> std::vector<Contender> {
+  const Contest whole{"1 client, begin to end", Figure::PerSecond, 1};
+  tournament(rules, {kLatency, whole, kThroughput}, [](Arena& arena) -> std::vector<Contender> {
     return {{"a plain commit", [&] { return one_plain_commit(arena); }, true},
             {"tmd",
              [&] { return through_tmd(arena, Client(arena.daemon().socket()), {.stock = ""}); }}};
