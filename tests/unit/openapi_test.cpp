@@ -98,13 +98,19 @@ class OpenApi {
     if (message.field_count() > 0) text += "      properties:\n";
     for (int i = 0; i < message.field_count(); ++i) {
       const proto::FieldDescriptor& field = *message.field(i);
-      const std::string type = field.is_repeated()
-                                   ? fmt::format("type: array, items: {{{}}}", schema_of(field))
-                                   : schema_of(field);
-      text +=
-          fmt::format("        {}: {{{}{}}}\n", field.name(), type, description_of(field, ", "));
+      text += fmt::format("        {}: {{{}{}}}\n", field.name(), whole_schema_of(field),
+                          description_of(field, ", "));
     }
     return define(message, text);
+  }
+
+  std::string whole_schema_of(const proto::FieldDescriptor& field) {
+    if (field.is_map()) {
+      return fmt::format("type: object, additionalProperties: {{{}}}",
+                         schema_of(*field.message_type()->map_value()));
+    }
+    if (!field.is_repeated()) return schema_of(field);
+    return fmt::format("type: array, items: {{{}}}", schema_of(field));
   }
 
   std::string schema_of(const proto::EnumDescriptor& type) {

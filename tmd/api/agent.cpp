@@ -63,6 +63,7 @@ void Agent::begin(const api::BeginRequest& request) {
 
   const xa::Token token{id_, transport::new_secret()};
   token_ = token.str();
+  committer_.note_begin(id_.begun);
   committer_.share();
   line_->tell(xa::Begin{id_.sequence, id_.begun, timeout});
   line_->ask(xa::Share{token.secret}, committer_.deadline(),
@@ -84,6 +85,7 @@ void Agent::join(const api::JoinRequest& request) {
     id_ = token.id;
     token_ = token.str();
     committer_ = Committer::of_joiner(joined, patience_);
+    committer_.note_begin(id_.begun);
     start_branches(request.enlist());
   };
   line_->ask(xa::Join{request.token()}, now() + patience_, guarded(heard));

@@ -18,9 +18,10 @@ constexpr xa::Duration kInquiryPatience{10'000};
 
 // The admins' methods are named after the fields of wire::Request.
 const google::protobuf::FieldDescriptor* admin_request(std::string_view method) {
-  constexpr std::array kMethods{"status", "list", "operation", "recover", "audit", "inspection"};
+  constexpr std::array kMethods{"status", "list",       "operation",   "recover",
+                                "audit",  "inspection", "restorePoint"};
   if (std::ranges::count(kMethods, method) == 0) return nullptr;
-  return wire::Request::descriptor()->FindFieldByName(std::string(method));
+  return wire::Request::descriptor()->FindFieldByCamelcaseName(std::string(method));
 }
 
 std::string_view method_of(const ApiCall& call) {
