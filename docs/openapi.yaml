@@ -510,6 +510,7 @@ components:
         name: {type: string}
         version: {type: string}
         leader: {type: boolean}
+        lease: {type: string, format: int64, description: "tells apart members with one name, and one member's terms"}
     Status.Resource:
       type: object
       properties:
