@@ -209,6 +209,18 @@ paths:
           description: Done.
           content: {application/json: {schema: {$ref: "#/components/schemas/Inspection"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/restorePoint:
+    post:
+      operationId: restorePoint
+      description: "For admins: marks a point to which all databases can be recovered together."
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RestorePointRequest"}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RestorePoint"}}}
+        default: {$ref: "#/components/responses/Error"}
 components:
   responses:
     Error:
@@ -344,6 +356,7 @@ components:
       type: object
       properties:
         databases: {type: array, items: {$ref: "#/components/schemas/Inspection.Database"}}
+        deadlocks: {type: array, items: {$ref: "#/components/schemas/Inspection.Deadlock"}, description: "across databases: a standing one, and the latest broken"}
     Inspection.Database:
       type: object
       properties:
@@ -352,6 +365,12 @@ components:
         parties: {type: array, items: {$ref: "#/components/schemas/Party"}}
         blind_spots: {type: array, items: {type: string}}
         checks: {type: array, items: {$ref: "#/components/schemas/Diagnosis"}}
+    Inspection.Deadlock:
+      type: object
+      properties:
+        cycle: {type: string}
+        victim: {type: string, description: "empty if the cycle still stood when the databases were read"}
+        age_ms: {type: string, format: int64, description: "since the victim was chosen"}
     InspectionRequest:
       type: object
       properties:
@@ -453,6 +472,24 @@ components:
     RecoverRequest:
       type: object
       description: "Scan every database and retry every branch now."
+    RestorePoint:
+      type: object
+      description: "Positions in the databases' own logs that belong together."
+      properties:
+        name: {type: string}
+        refusal: {type: string, description: "empty if it was made"}
+        positions: {type: array, items: {$ref: "#/components/schemas/RestorePoint.PositionsEntry"}, description: "by resource: an LSN, or a binary log's FILE:OFFSET"}
+    RestorePoint.PositionsEntry:
+      type: object
+      properties:
+        key: {type: string}
+        value: {type: string}
+    RestorePointRequest:
+      type: object
+      properties:
+        name: {type: string}
+        resources: {type: array, items: {type: string}, description: "none for all"}
+        reason: {type: string}
     Result:
       type: object
       description: "Of one statement."
@@ -572,6 +609,7 @@ components:
         reason: {type: string}
         client: {type: string}
         branches: {type: array, items: {$ref: "#/components/schemas/Branch"}}
+        victim: {type: boolean, description: "of a deadlock; told only while the transaction is live"}
     Turn:
       type: object
       properties:
