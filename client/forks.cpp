@@ -11,9 +11,9 @@ namespace tmd::client {
 namespace {
 
 // Each NoFork reads, and fork() writes. Preferring the writer keeps busy threads from starving it.
-constexpr pthread_rwlock_t kOpenGate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-pthread_rwlock_t gate = kOpenGate;
-pthread_rwlock_t lookup_gate = kOpenGate;
+constexpr pthread_rwlock_t kUnlocked = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+pthread_rwlock_t fork_lock = kUnlocked;
+pthread_rwlock_t lookup_lock = kUnlocked;
 thread_local int nesting = 0;
 
 std::uint64_t forks_so_far = 0;  // in this process's ancestry
@@ -27,18 +27,18 @@ std::set<transport::Stream*>& private_streams() {
 }
 
 void before_fork() {
-  ::pthread_rwlock_wrlock(&lookup_gate);
-  ::pthread_rwlock_wrlock(&gate);
+  ::pthread_rwlock_wrlock(&lookup_lock);
+  ::pthread_rwlock_wrlock(&fork_lock);
 }
 
 void in_parent() {
-  ::pthread_rwlock_unlock(&gate);
-  ::pthread_rwlock_unlock(&lookup_gate);
+  ::pthread_rwlock_unlock(&fork_lock);
+  ::pthread_rwlock_unlock(&lookup_lock);
 }
 
-// The gate knows its writer by a thread id that the child does not have, so it is made anew.
+// The lock knows its writer by a thread id that the child does not have, so it is made anew.
 void in_child() {
-  gate = lookup_gate = kOpenGate;
+  fork_lock = lookup_lock = kUnlocked;
   ++forks_so_far;
   for (transport::Stream* stream : private_streams()) stream->close();
 }
@@ -48,16 +48,16 @@ void in_child() {
 }  // namespace
 
 NoFork::NoFork() {
-  if (nesting++ == 0) ::pthread_rwlock_rdlock(&gate);
+  if (nesting++ == 0) ::pthread_rwlock_rdlock(&fork_lock);
 }
 
 NoFork::~NoFork() {
-  if (--nesting == 0) ::pthread_rwlock_unlock(&gate);
+  if (--nesting == 0) ::pthread_rwlock_unlock(&fork_lock);
 }
 
-NoForkDuringLookup::NoForkDuringLookup() { ::pthread_rwlock_rdlock(&lookup_gate); }
+NoForkDuringLookup::NoForkDuringLookup() { ::pthread_rwlock_rdlock(&lookup_lock); }
 
-NoForkDuringLookup::~NoForkDuringLookup() { ::pthread_rwlock_unlock(&lookup_gate); }
+NoForkDuringLookup::~NoForkDuringLookup() { ::pthread_rwlock_unlock(&lookup_lock); }
 
 Origin::Origin() : generation_(forks_so_far) {}
 

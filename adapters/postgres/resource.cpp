@@ -136,13 +136,13 @@ class PostgresResource final : public adapters::SqlResource {
     return branches;
   }
 
-  // A connection that has passed the gate is about to end the branch by itself. It is spared, for
+  // A connection that has passed the latch is about to end the branch by itself. It is spared, for
   // the caller to look again, unless it has been stuck there for a while.
   std::string evict(const BranchId& branch) override {
     return error_of(fmt::format(
         "SELECT CASE WHEN pg_try_advisory_xact_lock({0}) THEN ({1}) ELSE ({1} AND pid NOT IN "
         "(SELECT pid FROM pg_stat_activity WHERE state_change > now() - interval '100 ms')) END",
-        gate_key(branch.str()), end_holder_of(branch.str())));
+        latch_key(branch.str()), end_holder_of(branch.str())));
   }
 
   xa::Teardown teardown(const BranchId& /*branch*/) override { return xa::Teardown::Complete; }

@@ -27,7 +27,7 @@ std::string_view tag_of(Operation operation) {
     case Operation::CommitOnePhase: return "COMMIT";
     case Operation::CommitPrepared: return "COMMIT PREPARED";
     case Operation::RollbackPrepared: return "ROLLBACK PREPARED";
-    case Operation::Rollback: return "SELECT";  // of the gate; any tag will do
+    case Operation::Rollback: return "SELECT";  // of the latch; any tag will do
     case Operation::Abandon: break;
   }
   return {};
@@ -88,9 +88,9 @@ class PostgresSql final : public xa::BranchSql {
       case Operation::CommitPrepared:
         return {{finish_statement(branch.id.str(), xa::Resolution::Commit)}};
       case Operation::Rollback:
-        // One string has one reply. The gate comes last, because a failed transaction takes no
+        // One string has one reply. The latch comes last, because a failed transaction takes no
         // lock.
-        return {{"ROLLBACK; SELECT " + pass_gate(branch)}};
+        return {{"ROLLBACK; SELECT " + pass_latch(branch)}};
       case Operation::RollbackPrepared:
         return {{finish_statement(branch.id.str(), xa::Resolution::Abort)}};
       case Operation::Abandon: break;  // the connection let go of it when it was prepared
@@ -124,8 +124,8 @@ class PostgresSql final : public xa::BranchSql {
   }
 
  private:
-  static std::string pass_gate(const xa::BranchSpec& branch) {
-    return fmt::format("pg_advisory_xact_lock_shared({})", gate_key(branch.id.str()));
+  static std::string pass_latch(const xa::BranchSpec& branch) {
+    return fmt::format("pg_advisory_xact_lock_shared({})", latch_key(branch.id.str()));
   }
 
   // An error anywhere in the batch stops the rest of it. `riders` are more expressions to evaluate.
@@ -137,7 +137,7 @@ class PostgresSql final : public xa::BranchSql {
                                     table_name(branch.schema, adapters::kWitnessTable), branch.id) +
                                     " RETURNING ";
     return {{fmt::format("CLOSE \"{}\"", branch.id.short_name()),
-             carrier + pass_gate(branch) + riders, std::move(ending)}};
+             carrier + pass_latch(branch) + riders, std::move(ending)}};
   }
 };
 
@@ -155,7 +155,7 @@ std::int64_t lock_key(std::string_view name) {
   return static_cast<std::int64_t>(xa::stable_hash(name) >> 1);
 }
 
-std::int64_t gate_key(std::string_view name) { return -lock_key(name); }
+std::int64_t latch_key(std::string_view name) { return -lock_key(name); }
 
 std::string finish_statement(std::string_view name, xa::Resolution resolution) {
   const std::string_view quote = name.starts_with("E'") ? "" : "'";

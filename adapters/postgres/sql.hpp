@@ -6,8 +6,8 @@
 // - A guard: a WITH HOLD cursor whose query fails. COMMIT and PREPARE must materialize such a
 //   cursor, so neither works until tmd closes it; and closing it fails in any other transaction.
 //
-// Invariant: the branch passes a gate, a second advisory lock, before the server reports its end.
-// The daemon shuts that gate while it ends the connection. Else a pooler could hand the connection
+// Invariant: the branch passes a latch, a second advisory lock, before the server reports its end.
+// The daemon shuts that latch while it ends the connection. Else a pooler could hand the connection
 // to another client between the daemon's look and its signal.
 #pragma once
 
@@ -25,7 +25,7 @@ const xa::BranchSql& branch_sql();
 // Shared with the daemon's side.
 std::string table_name(std::string_view schema, std::string_view table);
 std::int64_t lock_key(std::string_view name);
-std::int64_t gate_key(std::string_view name);
+std::int64_t latch_key(std::string_view name);
 std::string finish_statement(std::string_view name, xa::Resolution resolution);
 
 // A gid as it is, if that can be read and typed; else as an E'...' literal.

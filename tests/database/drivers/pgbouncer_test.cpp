@@ -217,7 +217,7 @@ TEST_F(Pooled, ATimeoutSparesAServerConnectionThatHasMovedOn) {
   }
 }
 
-// The test shuts the gate, as the daemon does between its look and its signal.
+// The test shuts the latch, as the daemon does between its look and its signal.
 TEST_F(Pooled, AServerConnectionCannotMoveOnWhileTheDaemonIsEndingIt) {
   enum class Ending { Prepare, OnePhase, Rollback, RollbackAfterAnError };
   PostgresSession gatekeeper(bank.orders);
@@ -230,7 +230,7 @@ TEST_F(Pooled, AServerConnectionCannotMoveOnWhileTheDaemonIsEndingIt) {
     }
     const std::future<void> next = queue("SELECT");
     gatekeeper.exec("SELECT pg_advisory_lock(" +
-                    std::to_string(tmd::postgres::gate_key(tx.id() + ".0.orders")) + ")");
+                    std::to_string(tmd::postgres::latch_key(tx.id() + ".0.orders")) + ")");
     std::future<void> end = std::async(
         std::launch::async, [&] { ending < Ending::Rollback ? void(tx.commit()) : tx.rollback(); });
     EXPECT_TRUE(eventually(
