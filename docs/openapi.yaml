@@ -478,12 +478,7 @@ components:
       properties:
         name: {type: string}
         refusal: {type: string, description: "empty if it was made"}
-        positions: {type: array, items: {$ref: "#/components/schemas/RestorePoint.PositionsEntry"}, description: "by resource: an LSN, or a binary log's FILE:OFFSET"}
-    RestorePoint.PositionsEntry:
-      type: object
-      properties:
-        key: {type: string}
-        value: {type: string}
+        positions: {type: object, additionalProperties: {type: string}, description: "by resource: an LSN, or a binary log's FILE:OFFSET"}
     RestorePointRequest:
       type: object
       properties:
