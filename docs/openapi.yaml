@@ -284,6 +284,7 @@ components:
         key: {type: string}
         step: {type: integer, minimum: 0, description: "from the last Step"}
         joins: {type: integer, minimum: 0, description: "roll back unless there were exactly so many, in all processes"}
+        id: {type: string, description: "from the last Step"}
     DatabaseError:
       type: object
       description: "With neither a state nor a code, it says that the connection is lost."
@@ -328,6 +329,7 @@ components:
         key: {type: string}
         step: {type: integer, minimum: 0, description: "from the last Step"}
         enlist: {type: array, items: {$ref: "#/components/schemas/Enlistment"}}
+        id: {type: string, description: "from the last Step"}
     Enlistment:
       type: object
       description: "An idle connection of the caller's. They are numbered from 0 in the order of their enlistment."
@@ -433,7 +435,7 @@ components:
       type: object
       properties:
         application: {type: string, description: "shown to operators"}
-        lease_ms: {type: integer, minimum: 0, description: "how long the caller may stay silent; 10000 by default"}
+        lease_ms: {type: integer, minimum: 0, description: "how long the caller may stay silent; 10000 by default, 60000 at most"}
         patience_ms: {type: integer, minimum: 0, description: "how long tmd waits for a database that is down; 10000 by default"}
     Outcome:
       type: string
@@ -498,12 +500,14 @@ components:
         key: {type: string}
         step: {type: integer, minimum: 0, description: "from the last Step"}
         tasks: {type: array, items: {$ref: "#/components/schemas/TaskResults"}, description: "in the order of its tasks"}
+        id: {type: string, description: "from the last Step"}
     RollbackRequest:
       type: object
       properties:
         key: {type: string}
         step: {type: integer, minimum: 0, description: "from the last Step"}
         reason: {type: string}
+        id: {type: string, description: "from the last Step"}
     Ruling:
       type: object
       properties:
@@ -610,3 +614,4 @@ components:
       properties:
         key: {type: string}
         step: {type: integer, minimum: 0, description: "from the last Step"}
+        id: {type: string, description: "from the last Step"}

@@ -5,6 +5,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
@@ -16,13 +17,14 @@ namespace http = boost::beast::http;
 using ErrorCode = boost::system::error_code;
 
 constexpr std::size_t kMaxExchanges = 64;
+constexpr std::size_t kMaxPageRequestSize = 8192;
 
 // The version is that of Prometheus's text format.
 constexpr const char* kContentType = "text/plain; version=0.0.4; charset=utf-8";
 
 }  // namespace
 
-// Beast bounds the header's size, and refuses a body.
+// It reads the header alone, because Beast puts no bound on the trailers of a body.
 class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
  public:
   Exchange(HttpServer& server, int socket)
@@ -30,10 +32,10 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
 
   void start(Steady::duration timeout) {
     timer_.after(timeout, [this] { close(); });
-    http::async_read(socket_, buffer_, request_,
-                     [self = shared_from_this()](ErrorCode error, std::size_t) {
-                       if (!error) self->respond();
-                     });
+    http::async_read_header(socket_, buffer_, parser_,
+                            [self = shared_from_this()](ErrorCode error, std::size_t) {
+                              if (!error) self->respond();
+                            });
   }
 
   void close() {
@@ -43,9 +45,10 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
 
  private:
   void respond() {
-    const std::string_view target(request_.target().data(), request_.target().size());
+    const auto& request = parser_.get();
+    const std::string_view target(request.target().data(), request.target().size());
     Page page{405, "only GET is allowed\n"};
-    if (request_.method() == http::verb::get) {
+    if (request.method() == http::verb::get) {
       page = server_.pages_(target.substr(0, target.find('?')));
     }
     response_.result(page.status);
@@ -60,8 +63,8 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
   HttpServer& server_;
   boost::asio::posix::stream_descriptor socket_;
   Timer timer_;
-  boost::beast::flat_buffer buffer_;
-  http::request<http::empty_body> request_;
+  boost::beast::flat_buffer buffer_{kMaxPageRequestSize};
+  http::request_parser<http::empty_body> parser_;
   http::response<http::string_body> response_;
 };
 

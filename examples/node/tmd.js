@@ -6,9 +6,17 @@ const { setTimeout: sleep } = require('node:timers/promises');
 
 const AS_TEXT = { getTypeParser: () => String };
 
+// Of a branch that the daemon is still to finish.
+const OUTSTANDING = ['OPEN', 'PENDING', 'RETURNED'];
+
 // A pg.Client. It takes a task's statements in one round trip.
 const postgres = (client) => ({
   close: () => client.end(),
+  // Just after an error, the status is still the one from before it.
+  async inTransaction() {
+    const seemsTo = () => ['T', 'E'].includes(client.getTransactionStatus());
+    return seemsTo() && client.query(';').then(seemsTo, () => false);
+  },
   run: ({ statements }) =>
     client.query({ text: statements.join(';'), rowMode: 'array', types: AS_TEXT }).then(
       (results) => [results].flat().slice(-statements.length).map(({ command, rows }) => ({ tag: command, rows })),
@@ -45,14 +53,20 @@ class Client {
   begin(drivers, fields) { return new Transaction(this, drivers).open('begin', fields); }
   join(token, drivers) { return new Transaction(this, drivers).open('join', { token }); }
 
-  // A request may be repeated, so it is, for as long as the daemon is away or busy.
-  async post(method, message) {
+  // A request may be repeated, so it is, for as long as the daemon is away or busy. Silence is no
+  // failure while the lease of its transaction is being renewed.
+  async post(method, message, transaction) {
     for (let giveUp; ; await sleep(50)) {
       const [address] = this.addresses;
+      const renewals = transaction?.renewals;
       const [status, body] = await this.exchange(address, method, JSON.stringify(message))
         .then(([code, text]) => [code, JSON.parse(text)])
-        .catch((error) => [503, { error: error.message }]);
+        .catch((error) => [503, { error: error.message, silent: error.silent }]);
       if (status === 200) return body;
+      if (body.silent && renewals !== transaction?.renewals) {
+        giveUp = undefined;
+        continue;
+      }
       if (status === 503 && address === this.addresses[0]) this.addresses.push(this.addresses.shift());
       giveUp ??= Date.now() + this.options.patience_ms;
       if (![429, 503].includes(status) || Date.now() > giveUp) throw failure(body.error, { status });
@@ -63,25 +77,30 @@ class Client {
   exchange(address, method, body) {
     const headers = ['Host', address.ca ? address.host : 'localhost', 'Content-Type', 'application/json', 'Content-Length', Buffer.byteLength(body)];
     return new Promise((resolve, reject) => {
-      this.http.request({ method: 'POST', path: `/v1/${method}`, headers, agent: this.agent, ...address }, (response) => {
+      const options = { method: 'POST', path: `/v1/${method}`, headers, agent: this.agent, timeout: this.options.lease_ms, ...address };
+      const request = this.http.request(options, (response) => {
         const chunks = [];
         response.on('data', (chunk) => chunks.push(chunk)).on('error', reject)
           .on('end', () => resolve([response.statusCode, Buffer.concat(chunks).toString()]));
-      }).on('error', reject).end(body);
+      });
+      request.on('timeout', () => request.destroy(failure('tmd did not answer', { silent: true })));
+      request.on('error', reject).end(body);
     });
   }
 }
 
 class Transaction {
   constructor(client, drivers) {
-    Object.assign(this, { client, key: randomUUID(), drivers: Object.values(drivers) });
+    Object.assign(this, { client, key: randomUUID(), renewals: 0, drivers: Object.values(drivers) });
     this.enlist = Object.entries(drivers).map(([resource, { read_only, isolation }]) => ({ resource, read_only, isolation }));
   }
 
-  // These two throw unless they succeed. The error has the fields of an Ending.
+  // commit() throws unless it succeeds, and prepare() only if the transaction cannot commit. The
+  // error has the fields of an Ending.
   async commit(fields) { return this.expect('COMMITTED', await this.call('commit', fields)).ending; }
   async prepare() {
-    this.expect('PREPARED', await this.call('prepare'));
+    const step = await this.call('prepare');
+    if (step.ending?.outcome === 'ROLLED_BACK') throw this.failure(step);
     this.call('wait');
   }
 
@@ -91,31 +110,43 @@ class Transaction {
 
   async open(method, fields) {
     const { options } = this.client;
+    for (const [number, { resource }] of this.enlist.entries()) {
+      if (await this.drivers[number].inTransaction?.()) throw failure(`cannot enlist "${resource}": the connection is already in a transaction`, { resource });
+    }
     this.token = this.expect('OPEN', await this.call(method, { enlist: this.enlist, options, ...fields })).token;
     return this;
   }
 
   expect(wanted, step) {
     if (wanted === (step.ending?.outcome ?? step.state)) return step;
-    throw failure(step.refusal || step.ending.reason, { id: this.id, ...step.ending });
+    throw this.failure(step);
   }
+
+  failure({ refusal, ending }) { return failure(refusal || ending.reason, { id: this.id, ...ending }); }
 
   call(method, fields) {
     if (this.state === 'ENDED') return this.last;
+    this.mayCommit ||= method === 'commit' || method === 'prepare';
     return (this.last = this.follow(method, fields).catch((error) => this.lose(error)));
   }
 
   async follow(method, fields) {
     const { client, key } = this;
     for (;;) {
-      const step = await client.post(method, { key, step: this.step, ...fields });
-      this.lease ??= setInterval(() => client.post('renew', { key }).catch(() => {}), client.options.lease_ms / 3).unref();
+      const step = await client.post(method, { key, id: this.id, step: this.step, ...fields }, this);
+      this.lease ??= setInterval(() => this.renew(), client.options.lease_ms / 3).unref();
       Object.assign(this, { id: step.id, step: step.step, state: step.state });
       for (const number of step.close) this.drivers[number].close();
       if (step.ending || step.refusal) clearInterval(this.lease);
       if (step.state !== 'RUN') return step;
       [method, fields] = ['results', { tasks: await Promise.all(step.tasks.map((task) => this.run(task, step.timeout_ms))) }];
     }
+  }
+
+  renew() {
+    this.client.post('renew', { key: this.key }).then(
+      () => ++this.renewals,
+      ({ status }) => status === 410 && clearInterval(this.lease));
   }
 
   run(task, timeout) {
@@ -132,11 +163,21 @@ class Transaction {
     this.state = 'ENDED';
     for (const driver of this.drivers) driver.close();
     this.client.post('leave', { key: this.key }).catch(() => {});
+    const known = this.mayCommit ? await this.inquire() : { outcome: 'ROLLED_BACK' };
+    return { ending: { outcome: 'UNKNOWN', reason: error.message, pending: [], damaged: [], ...known } };
+  }
+
+  // Asks until there is an outcome and a commit is visible, or patience ends.
+  async inquire() {
+    let known;
     for (const giveUp = Date.now() + this.client.options.patience_ms; Date.now() < giveUp; await sleep(50)) {
-      const { outcome, reason } = await this.client.post('outcome', { id: this.id }).catch(() => ({}));
-      if (['COMMITTED', 'ROLLED_BACK', 'MIXED'].includes(outcome)) return { ending: { outcome, reason } };
+      const { outcome, reason, branches } = await this.client.post('outcome', { id: this.id }).catch(() => ({}));
+      if (!['COMMITTED', 'ROLLED_BACK', 'MIXED'].includes(outcome)) continue;
+      const having = (...states) => branches.filter((branch) => !branch.read_only && states.includes(branch.state)).map((branch) => branch.resource);
+      known = { outcome, reason, pending: outcome === 'COMMITTED' ? having(...OUTSTANDING, 'UNVERIFIED') : [], damaged: having('DAMAGED') };
+      if (outcome !== 'COMMITTED' || having(...OUTSTANDING).length === 0) break;
     }
-    return { ending: { outcome: 'UNKNOWN', reason: error.message } };
+    return known;
   }
 }
 

@@ -31,14 +31,14 @@ void fill(api::Ending& out, const xa::Committer::Conclusion& conclusion) {
   for (const std::string& name : conclusion.damaged) out.add_damaged(name);
 }
 
-}  // namespace
-
 xa::Duration duration_of(const char* field, std::uint32_t milliseconds) {
   const xa::Duration duration{milliseconds};
   if (duration > xa::Duration::zero() && duration <= xa::kMaxTimeout) return duration;
   throw Rejection(HttpStatus::BadRequest,
                   fmt::format("{} must be between a millisecond and a day", field));
 }
+
+}  // namespace
 
 Agent::Agent(Switchboard& board, Histogram& commits, const Admission& admission,
              const api::Options& options, Publish publish)
@@ -216,6 +216,7 @@ void Agent::run(xa::Time until, Then then) {
 
 void Agent::publish(api::Step::State state, api::Step step) {
   step.set_state(state_ = state);
+  call_due_ = std::max(now(), state == api::Step::RUN ? run_until_ : committer_.deadline());
   if (state != api::Step::REFUSED) step.set_id(id_.str());
   if (state == api::Step::OPEN) step.set_token(token_);
   for (std::uint32_t position = 0; position < branches_.size(); ++position) {

@@ -16,9 +16,6 @@
 
 namespace tmd::daemon {
 
-// Zero is no duration. Throws Rejection.
-xa::Duration duration_of(const char* field, std::uint32_t milliseconds);
-
 // Hold it by shared_ptr, also during a call.
 class Agent : public std::enable_shared_from_this<Agent> {
  public:
@@ -37,6 +34,9 @@ class Agent : public std::enable_shared_from_this<Agent> {
   void prepare();
   void wait();
   void rollback(const std::string& reason);
+
+  // When the call that follows the last step is due.
+  Steady::time_point call_due() const { return board_.clock().steady(call_due_); }
 
  private:
   using Committer = xa::Committer;
@@ -90,6 +90,7 @@ class Agent : public std::enable_shared_from_this<Agent> {
   std::vector<RemoteBranch> branches_;
   api::Step::State state_ = api::Step::RUN;
   xa::Time run_until_;
+  xa::Time call_due_;
   Then after_run_;
   std::optional<Step> after_vote_;
   std::optional<Steady::time_point> committing_since_;

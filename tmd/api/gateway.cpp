@@ -70,6 +70,7 @@ void Gateway::close() {
 bool Gateway::serve_transaction(const ApiCall& call) {
   const std::string_view method = method_of(call);
   const auto turn = [&](const auto& request, const Leases::Deed& deed) {
+    leases_.require_id(call, request.key(), request.id());
     leases_.take_turn(call, request.key(), request.step(), deed);
   };
   if (method == "begin") {

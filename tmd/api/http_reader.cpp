@@ -8,7 +8,7 @@
 #include <boost/beast/http/rfc7230.hpp>
 #include <boost/beast/http/string_body.hpp>
 
-#include "xa/wire.hpp"
+#include <stdexcept>
 
 namespace tmd::daemon {
 namespace {
@@ -16,11 +16,13 @@ namespace {
 namespace http = boost::beast::http;
 
 constexpr std::uint32_t kMaxHeaderSize = 8192;
+constexpr std::size_t kMaxBodySize = 256 << 10;  // every commit waits while one is parsed
+constexpr std::string_view kLastChunk = "0\r\n\r\n";
 
 Rejection too_large() {
   return {HttpStatus::TooLarge,
           fmt::format("a request has at most {} bytes of header and {} of body", kMaxHeaderSize,
-                      xa::kMaxRequestSize)};
+                      kMaxBodySize)};
 }
 
 bool names_loopback(const std::string& host) {
@@ -35,7 +37,19 @@ bool names_loopback(const std::string& host) {
 struct HttpReader::Parser : http::request_parser<http::string_body> {
   Parser() {
     header_limit(kMaxHeaderSize);
-    body_limit(xa::kMaxRequestSize);
+    body_limit(kMaxBodySize);
+  }
+
+  // Gives the number of bytes that it has taken. In Beast 1.74, a part of the last chunk can fail
+  // an assertion, and a long trailer escapes the limit on headers and throws.
+  std::size_t take(const std::string& bytes, boost::system::error_code& error) try {
+    if (!is_header_done() || !chunked() || bytes.size() >= kLastChunk.size()) {
+      return put(boost::asio::buffer(bytes), error);
+    }
+    error = http::error::need_more;
+    return 0;
+  } catch (const std::length_error&) {
+    throw too_large();
   }
 };
 
@@ -43,7 +57,7 @@ HttpReader::HttpReader(bool loopback_only) : loopback_only_(loopback_only) {}
 HttpReader::~HttpReader() = default;
 
 void HttpReader::hear(std::string_view bytes) {
-  if (unread_.append(bytes).size() > kMaxHeaderSize + xa::kMaxRequestSize) throw too_large();
+  if (unread_.append(bytes).size() > kMaxHeaderSize + kMaxBodySize) throw too_large();
 }
 
 std::optional<HttpRequest> HttpReader::next(std::string& output) {
@@ -51,7 +65,7 @@ std::optional<HttpRequest> HttpReader::next(std::string& output) {
     if (!parser_) parser_ = std::make_unique<Parser>();
     const bool had_header = parser_->is_header_done();
     boost::system::error_code error;
-    unread_.erase(0, parser_->put(boost::asio::buffer(unread_), error));
+    unread_.erase(0, parser_->take(unread_, error));
     if (error == http::error::need_more) break;
     if (error == http::error::header_limit || error == http::error::body_limit) throw too_large();
     if (error) throw Rejection(HttpStatus::BadRequest, "that is not HTTP: " + error.message());

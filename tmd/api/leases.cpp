@@ -11,6 +11,7 @@ namespace tmd::daemon {
 namespace {
 
 constexpr std::uint32_t kDefaultLeaseMs = 10'000;
+constexpr std::uint32_t kLongestLeaseMs = 60'000;
 constexpr std::size_t kShortestKey = 32;
 constexpr std::size_t kLongestKey = 128;
 constexpr std::size_t kMostRepeatsWaiting = 8;
@@ -19,6 +20,13 @@ constexpr std::chrono::seconds kLastAnswerStays{10};
 Rejection gone() {
   return {HttpStatus::Gone, "tmd has no such lease: it has expired, or tmd has restarted",
           "Close the transaction's connections, and ask /v1/outcome."};
+}
+
+xa::Duration length_of_lease(const api::Options& options) {
+  const std::uint32_t length = options.has_lease_ms() ? options.lease_ms() : kDefaultLeaseMs;
+  if (length > 0 && length <= kLongestLeaseMs) return xa::Duration{length};
+  throw Rejection(HttpStatus::BadRequest, "lease_ms must be between a millisecond and a minute",
+                  "Call /v1/renew during long work.");
 }
 
 std::size_t hash_of(const ApiCall& call) {
@@ -42,8 +50,7 @@ void Leases::open(const ApiCall& call, const std::string& key, const api::Option
   }
   forget_ended();
   const Key name{call.admission.account, key};
-  Lease lease{.length = duration_of("lease_ms",
-                                    options.has_lease_ms() ? options.lease_ms() : kDefaultLeaseMs)};
+  Lease lease{.length = length_of_lease(options)};
   lease.agent =
       std::make_shared<Agent>(board, reception_.statistics.commits, call.admission, options,
                               [this, name](api::Step step) { publish(name, std::move(step)); });
@@ -54,6 +61,12 @@ void Leases::open(const ApiCall& call, const std::string& key, const api::Option
     leases_.erase(name);
     throw;
   }
+}
+
+void Leases::require_id(const ApiCall& call, const std::string& key, const std::string& id) {
+  const Lease& lease = find({call.admission.account, key});
+  if (id.empty()) throw Rejection(HttpStatus::BadRequest, "it needs the id of the last answer");
+  if (id != lease.id) throw gone();
 }
 
 void Leases::take_turn(const ApiCall& call, const std::string& key, std::uint32_t step,
@@ -89,6 +102,7 @@ void Leases::take_turn(const ApiCall& call, const std::string& key, std::uint32_
     lease.last_request = request_before;
     --lease.next_step;
     lease.waiting.clear();
+    extend(name, lease);
     throw;
   }
 }
@@ -115,6 +129,7 @@ Leases::Lease& Leases::find(const Key& key) {
 void Leases::publish(const Key& key, api::Step step) {
   Lease& lease = leases_.at(key);
   step.set_step(lease.next_step);
+  lease.id = step.id();
   lease.last_answer = to_json(step);
   for (const std::weak_ptr<Exchange>& waiting : std::exchange(lease.waiting, {})) {
     if (const auto exchange = waiting.lock()) {
@@ -131,7 +146,9 @@ void Leases::publish(const Key& key, api::Step step) {
 // A request that waits for its answer is a sign of life too.
 void Leases::extend(const Key& key, Lease& lease) {
   if (!lease.agent) return;
-  lease.timer->after(lease.length, [this, key] {
+  Steady::time_point from = Steady::now();
+  if (!lease.last_answer.empty()) from = std::min(from, lease.agent->call_due());
+  lease.timer->at(from + lease.length, [this, key] {
     Lease& due = leases_.at(key);
     std::ranges::all_of(due.waiting, abandoned) ? revoke(key) : extend(key, due);
   });

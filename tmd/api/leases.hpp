@@ -4,6 +4,8 @@
 // Invariant: a request reaches an Agent at most once. Its repeats get the same answer.
 //
 // Invariant: a key means something only to the account that chose it.
+//
+// Invariant: however it is renewed, a lease ends one length after the caller's next call was due.
 #pragma once
 
 #include <deque>
@@ -31,6 +33,9 @@ class Leases {
   void open(const ApiCall& call, const std::string& key, const api::Options& options,
             Switchboard& board, const Deed& deed);
 
+  // A begin that comes late, after its lease has ended, binds the key to another transaction.
+  void require_id(const ApiCall& call, const std::string& key, const std::string& id);
+
   void take_turn(const ApiCall& call, const std::string& key, std::uint32_t step, const Deed& deed);
   void renew(const ApiCall& call, const std::string& key);
   void leave(const ApiCall& call, const std::string& key);
@@ -43,6 +48,7 @@ class Leases {
 
   struct Lease {
     std::shared_ptr<Agent> agent;  // until the end
+    std::string id;                // from the first answer on
     xa::Duration length{};
     std::optional<Timer> timer;
     std::uint32_t next_step = 0;

@@ -17,6 +17,12 @@ namespace {
 // effect. Only the loss of the connection gives it away.
 constexpr const char* kProbe = "SELECT 1";
 
+// Inside a transaction, PostgreSQL's BEGIN only warns. This gives a row if that transaction has
+// written, in either of the server's protocols.
+constexpr const char* kEarlierWrites =
+    "SELECT 1 WHERE pg_current_xact_id_if_assigned() IS NOT NULL";
+constexpr const char* kNotIdle = "the connection was already in a transaction";
+
 std::string text_of(const google::protobuf::Value& value) {
   using Value = google::protobuf::Value;
   switch (value.kind_case()) {
@@ -45,6 +51,15 @@ bool any_failed(const std::vector<Result>& results) {
   return std::ranges::any_of(results, [](const Result& each) { return each.error.has_value(); });
 }
 
+// Of a start on PostgreSQL. BEGIN itself fails if the transaction has failed, or if it is too late
+// to set the isolation level.
+bool met_a_transaction(const std::vector<Result>& results) {
+  if (!any_failed(results)) return !results[results.size() - 2].rows.empty();
+  return std::ranges::any_of(results, [](const Result& each) {
+    return each.error && (each.error->sqlstate == "25P02" || each.error->sqlstate == "25001");
+  });
+}
+
 }  // namespace
 
 RemoteBranch::RemoteBranch(const xa::ResourceInfo& resource, xa::BranchSpec spec)
@@ -53,7 +68,11 @@ RemoteBranch::RemoteBranch(const xa::ResourceInfo& resource, xa::BranchSpec spec
       sql_(resource.dialect == Dialect::PostgreSQL ? &postgres::branch_sql()
                                                    : &mysql::branch_sql()) {}
 
-void RemoteBranch::start() { script_ = sql_->start(spec_); }
+void RemoteBranch::start() {
+  script_ = sql_->start(spec_);
+  if (resource_.dialect != Dialect::PostgreSQL) return;
+  script_.statements.emplace(script_.statements.end() - 1, kEarlierWrites);
+}
 
 void RemoteBranch::launch(xa::Operation operation) {
   operation_ = operation;
@@ -97,7 +116,11 @@ void RemoteBranch::take(std::vector<Result> results) {
 xa::Started RemoteBranch::started() {
   xa::Started started = sql_->read_start(spec_, results_);
   untouched_ = started.untouched;
-  if (untouched_) started.reply.remark = "the connection was already in a transaction";
+  if (untouched_) started.reply.remark = kNotIdle;
+  // After a mere ROLLBACK, the application's own COMMIT would seem to succeed.
+  if (resource_.dialect == Dialect::PostgreSQL && met_a_transaction(results_)) {
+    started.reply = {.status = xa::Reply::Status::Lost, .remark = kNotIdle};
+  }
   spoiled_ = started.reply.status == xa::Reply::Status::Lost;
   return started;
 }

@@ -35,9 +35,10 @@ Caller::Caller(const HttpTest& test, std::vector<Session*> sessions)
 std::string Caller::body(const std::string& method, const std::string& fields) const {
   const bool in_turn =
       method != "begin" && method != "join" && method != "renew" && method != "leave";
-  return fmt::format(R"({{"key": "{}"{}{}{}}})", key,
-                     in_turn ? fmt::format(R"(, "step": {})", step.step()) : "",
-                     fields.empty() ? "" : ", ", fields);
+  return fmt::format(
+      R"({{"key": "{}"{}{}{}}})", key,
+      in_turn ? fmt::format(R"(, "id": "{}", "step": {})", step.id(), step.step()) : "",
+      fields.empty() ? "" : ", ", fields);
 }
 
 const api::Step& Caller::send(const std::string& method, const std::string& fields) {

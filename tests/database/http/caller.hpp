@@ -42,7 +42,7 @@ class Caller {
  public:
   Caller(const HttpTest& test, std::vector<Session*> sessions);
 
-  // `fields` are JSON members, without the key and the step.
+  // `fields` are JSON members, without the key, the id and the step.
   std::string body(const std::string& method, const std::string& fields = "") const;
 
   // One call; and that with all the tasks that follow from it.

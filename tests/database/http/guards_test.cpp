@@ -52,7 +52,7 @@ TEST_F(HttpGuards, BadInputIsNamedAndOddInputIsTaken) {
               IsRejected(400, "ResultsRequest"));
   EXPECT_THAT(post("outcome", R"({"id": "7"})"), IsRejected(400, "not a tmd transaction id"));
   EXPECT_THAT(post("hello"), IsRejected(404, "no such method"));
-  EXPECT_THAT(post("begin", std::string(2 << 20, ' ')), IsRejected(413, "at most"));
+  EXPECT_THAT(post("begin", std::string((256 << 10) + 1, ' ')), IsRejected(413, "at most"));
   EXPECT_THAT(on_port(http_request("leave", "", "X: " + std::string(9000, 'x') + "\r\n")),
               IsRejected(413, "at most"));
   EXPECT_THAT(on_port("\x16\x03\x01 hello\r\n\r\n"), IsRejected(400, "not HTTP"));
@@ -64,6 +64,24 @@ TEST_F(HttpGuards, BadInputIsNamedAndOddInputIsTaken) {
   EXPECT_THAT(on_port(chunked + "2\r\n{}\r\n0\r\n\r\n").body, HasSubstr("200 OK"));
   EXPECT_THAT(on_port(http_request("leave", "{}", "") + http_request("hello", "")).body,
               HasSubstr("404 Not Found"));
+}
+
+TEST_F(HttpGuards, OddChunksHarmNeitherPort) {
+  const Port monitor;
+  start(fmt::format("[metrics]\nlisten = '127.0.0.1:{}'", monitor.number()));
+  const std::string header =
+      replaced(http_request("leave", ""), "Content-Length: 0", "Transfer-Encoding: chunked");
+  const std::string long_trailer = "0\r\nX: " + std::string(70'000, 'x') + "\r\n\r\n";
+  EXPECT_THAT(on_port(header + long_trailer), IsRejected(413, "at most"));
+  send_raw(monitor.number(), header + long_trailer);
+  EXPECT_EQ(send_raw(monitor.number(), header).status, 405);
+
+  const Descriptor slow = connect_to(http_socket());
+  for (const std::string& piece : std::vector<std::string>{header, "0\r\n", "\r", "\n"}) {
+    send_all(slow, piece);
+    EXPECT_EQ(post("leave").status, 200);  // so the daemon has read it
+  }
+  EXPECT_THAT(receive_some(slow), HasSubstr("200 OK"));
 }
 
 TEST_F(HttpGuards, EveryMethodOfTheSchemaIsServed) {

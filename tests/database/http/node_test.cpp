@@ -1,6 +1,8 @@
 // The Node.js client of examples/node, on pg and mysql2.
 #include <fmt/core.h>
 
+#include <atomic>
+
 #include "tests/database/http/caller.hpp"
 #include "tests/support/node.hpp"
 #include "tests/support/proxy.hpp"
@@ -17,6 +19,19 @@ class NodeClient : public HttpTest {
   Command teller_js(const std::string& last_statement, const std::string& token = "") const {
     return node("tests/database/http/teller.js", {std::to_string(link_.port()), bank.orders.url(),
                                                   bank.stock.url(), last_statement, token});
+  }
+
+  Command teller_with(const std::string& json, const std::string& token = "") const {
+    Command command = teller_js("SELECT 1", token);
+    command.environment["TELLER"] = json;
+    return command;
+  }
+
+  Proxy::Hook restart_and_lose() {
+    return [this] {
+      daemon.restart();
+      return Proxy::lose();
+    };
   }
 
   static std::string id_in(const std::string& out) { return out.substr(0, out.find('\n')); }
@@ -60,6 +75,56 @@ TEST_F(NodeClient, LearnsTheOutcomeAfterARestartOfTheDaemon) {
   daemon.restart();
   EXPECT_EQ(joiner.wait(), 0);
   EXPECT_THAT(joiner.out(), EndsWith("ROLLED_BACK\n"));
+  expect_rolled_back(tx.id());
+}
+
+TEST_F(NodeClient, PrepareDoesNotThrowIfTheLeaseEndsAfterTheVote) {
+  std::atomic<bool> voted = false;
+  link_.on_reply(R"("state":"PREPARED")", [&] {
+    link_.refuse();
+    voted = true;
+    return Proxy::lose();
+  });
+  Transaction tx = client.begin();
+  const Process joiner(teller_with(R"({"options": {"lease_ms": 2000}})", tx.token()));
+  ASSERT_TRUE(eventually([&] { return voted.load(); })) << joiner.out() << joiner.err();
+  tx.commit();
+  expect_committed(tx.id());
+  link_.heal();
+  EXPECT_EQ(joiner.wait(), 0);
+  EXPECT_THAT(joiner.out(), EndsWith("PREPARED\n0 pending\nCOMMITTED\n"));
+}
+
+TEST_F(NodeClient, RefusesAConnectionThatIsInATransaction) {
+  EXPECT_THAT(must_run(teller_with(R"({"first": "BEGIN"})")),
+              EndsWith("is already in a transaction\n"));
+}
+
+TEST_F(NodeClient, WithoutItsLeaseItWaitsUntilACommitIsVisible) {
+  link_.on_reply("COMMIT PREPARED", restart_and_lose());
+  const std::string out = must_run(teller_js("SELECT 1"));
+  EXPECT_TRUE(in_ledger(bank.orders, id_in(out)) && in_ledger(bank.stock, id_in(out)));
+  EXPECT_THAT(out, EndsWith("0 pending\nCOMMITTED\n"));
+}
+
+TEST_F(NodeClient, WithoutItsLeaseItKnowsThatARollbackStands) {
+  link_.before("/v1/rollback", restart_and_lose());
+  const std::string out = must_run(teller_with(R"({"end": "rollback"})"));
+  EXPECT_THAT(out, EndsWith("ROLLED_BACK\n"));
+  expect_rolled_back(id_in(out));
+}
+
+TEST_F(NodeClient, WaitsLongForADaemonThatRenewsAndGivesUpOnOneThatIsFrozen) {
+  Transaction tx = client.begin();
+  const Process joiner(
+      teller_with(R"({"options": {"lease_ms": 1500, "patience_ms": 1000}})", tx.token()));
+  ASSERT_TRUE(prepares(joiner)) << joiner.out() << joiner.err();
+  EXPECT_FALSE(eventually([&] { return !joiner.running(); }, std::chrono::seconds(5)));
+  daemon.process().pause();
+  EXPECT_EQ(joiner.wait(), 0);
+  daemon.process().resume();
+  EXPECT_THAT(joiner.out(), EndsWith("UNKNOWN\n"));
+  tx.rollback();
   expect_rolled_back(tx.id());
 }
 

@@ -1,15 +1,19 @@
 // Makes one transfer with the Node.js client, and prints the id and each thing that it is told.
 //
 //   teller.js HTTP_PORT ORDERS_URL STOCK_URL LAST_STATEMENT [TOKEN]
+//
+// The variable TELLER may hold JSON: the client's `options`, a statement to run `first`, and `end`.
 'use strict';
 const { createConnection } = require('mysql2/promise');
 const pg = require('pg');
 const tmd = require('../../../examples/node/tmd.js');
 
 const [port, ordersUrl, stockUrl, last, token] = process.argv.slice(2);
+const { options, first, end = 'commit' } = JSON.parse(process.env.TELLER ?? '{}');
 
 async function transfer(orders, stock) {
-  const client = new tmd.Client({ host: '127.0.0.1', port }, { patience_ms: 60000 });
+  const client = new tmd.Client({ host: '127.0.0.1', port }, { patience_ms: 60000, ...options });
+  if (first) await orders.query(first);
   const drivers = { orders: tmd.postgres(orders), stock: tmd.mysql(stock) };
   const tx = await (token ? client.join(token, drivers) : client.begin(drivers));
   console.log(tx.id);
@@ -18,7 +22,7 @@ async function transfer(orders, stock) {
     await database.query(`INSERT INTO ledger VALUES ('${tx.id}', ${amount})`);
   }
   await orders.query(last).catch(() => {});
-  if (!token) return tx.commit();
+  if (!token) return tx[end]();
   await tx.prepare();
   console.log('PREPARED');
   return tx.wait();
@@ -27,7 +31,8 @@ async function transfer(orders, stock) {
 (async () => {
   const orders = new pg.Client(ordersUrl).on('error', () => {});
   await orders.connect();
-  const { outcome, message } = await transfer(orders, await createConnection(stockUrl)).catch((error) => error);
+  const { outcome, pending, message } = await transfer(orders, await createConnection(stockUrl)).catch((error) => error);
+  if (outcome === 'COMMITTED') console.log(pending.length, 'pending');
   console.log(outcome ?? message);
   process.exit();
 })();

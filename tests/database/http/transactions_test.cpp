@@ -94,6 +94,40 @@ TEST_F(HttpTransactions, AConnectionThatIsInATransactionOrLeadsElsewhereIsRefuse
   EXPECT_EQ(condition_of(elsewhere), Condition::Idle);
 }
 
+TEST_F(HttpTransactions, WhatPostgresHasWrittenBeforeIsNeitherCommittedNorLostInSilence) {
+  for (const std::string how : {"", R"(, "read_only": true)", R"(, "isolation": "SERIALIZABLE")"}) {
+    PostgresSession busy(bank.orders);
+    busy.exec("BEGIN");
+    busy.exec("INSERT INTO ledger VALUES ('its own', 0)");
+    Caller each(*this, {&busy});
+    const api::Ending& ending =
+        each.follow("begin", R"("enlist": [{"resource": "orders")" + how + "}]").ending();
+    EXPECT_EQ(ending.outcome(), wire::ROLLED_BACK) << how;
+    EXPECT_THAT(ending.reason(), HasSubstr("already in a transaction"));
+    EXPECT_THAT(each.closed, ElementsAre(0));
+    EXPECT_FALSE(in_ledger(bank.orders, "its own"));
+  }
+}
+
+TEST_F(HttpTransactions, ALateRepeatOfABeginIsNotTakenForTheFirst) {
+  caller.send("begin");
+  EXPECT_THAT(post("commit", R"({"step": 1, "key": ")" + caller.key + "\"}"),
+              IsRejected(400, "needs the id"));
+  EXPECT_EQ(post("leave", caller.body("leave")).status, 200);
+  EXPECT_EQ(post("begin", caller.body("begin")).status, 200);
+  EXPECT_THAT(post("commit", caller.body("commit")), IsRejected(410, "no such lease"));
+}
+
+TEST_F(HttpTransactions, NothingKeepsALeaseLongPastTheTimeout) {
+  EXPECT_THAT(post("begin", caller.body("begin", R"("options": {"lease_ms": 60001})")),
+              IsRejected(400, "a minute"));
+  caller.send("begin", R"("timeout_ms": 1000, "options": {"lease_ms": 1500})");
+  EXPECT_TRUE(eventually([&] {
+    post("wait", caller.body("wait"));  // refused, but a sign of life
+    return post("renew", caller.body("renew")).status == 410;
+  }));
+}
+
 TEST_F(HttpTransactions, ARequestOutOfTurnChangesNothing) {
   const auto call = [&](const std::string& method, const std::string& fields = "") {
     return post(method, caller.body(method, fields));
