@@ -24,7 +24,7 @@ class NoReconnect {
   explicit NoReconnect(MYSQL* connection) : connection_(connection) {
     mysql_get_optionv(connection_, MYSQL_OPT_RECONNECT, &reconnects_);
     mysql_get_optionv(connection_, MYSQL_OPT_PROTOCOL, &protocol_);
-    set(false, MYSQL_PROTOCOL_MEMORY);
+    renew();
   }
 
   NoReconnect(const NoReconnect&) = delete;
@@ -33,6 +33,9 @@ class NoReconnect {
   ~NoReconnect() {
     if (connection_) set(reconnects_, protocol_);
   }
+
+  // The application may have turned it on again since.
+  void renew() { set(false, MYSQL_PROTOCOL_MEMORY); }
 
   // The handle is freed, or about to be.
   void forget() { connection_ = nullptr; }

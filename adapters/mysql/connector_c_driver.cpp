@@ -37,7 +37,10 @@ class ConnectorCConnection final : public PipelinedConnection {
     return detail::last_error_of(connection_);
   }
 
+  // With reconnects on, Connector/C takes a reply that has come early for the end of the
+  // connection.
   void send(std::span<const std::string> statements) override {
+    no_reconnect_.renew();
     for (const std::string& statement : statements) {
       if (mysql_send_query(connection_, statement.data(), statement.size()) != 0) {
         send_error_ = last_error();
