@@ -22,6 +22,11 @@ namespace tmd::postgres {
 
 const xa::BranchSql& branch_sql();
 
+// Inside a transaction, BEGIN only warns. This gives a row if that transaction has written, in
+// either of the server's protocols.
+inline constexpr const char* kEarlierWrites =
+    "SELECT 1 WHERE txid_current_if_assigned() IS NOT NULL";
+
 // Shared with the daemon's side.
 std::string table_name(std::string_view schema, std::string_view table);
 std::int64_t lock_key(std::string_view name);

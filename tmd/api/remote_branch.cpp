@@ -17,10 +17,6 @@ namespace {
 // effect. Only the loss of the connection gives it away.
 constexpr const char* kProbe = "SELECT 1";
 
-// Inside a transaction, PostgreSQL's BEGIN only warns. This gives a row if that transaction has
-// written, in either of the server's protocols.
-constexpr const char* kEarlierWrites =
-    "SELECT 1 WHERE pg_current_xact_id_if_assigned() IS NOT NULL";
 constexpr const char* kNotIdle = "the connection was already in a transaction";
 
 std::string text_of(const google::protobuf::Value& value) {
@@ -71,7 +67,7 @@ RemoteBranch::RemoteBranch(const xa::ResourceInfo& resource, xa::BranchSpec spec
 void RemoteBranch::start() {
   script_ = sql_->start(spec_);
   if (resource_.dialect != Dialect::PostgreSQL) return;
-  script_.statements.emplace(script_.statements.end() - 1, kEarlierWrites);
+  script_.statements.emplace(script_.statements.end() - 1, postgres::kEarlierWrites);
 }
 
 void RemoteBranch::launch(xa::Operation operation) {
