@@ -112,6 +112,10 @@ tmd_status tmd_token(tmd_transaction* transaction, const char** token) {
   });
 }
 
+tmd_status tmd_expect_joins(tmd_transaction* transaction, unsigned joins) {
+  return guarded([&] { of(transaction).expect_joins(joins); });
+}
+
 tmd_status tmd_enlist(tmd_transaction* transaction, const char* resource, tmd_handle handle,
                       const tmd_branch_options* options) {
   return guarded([&] {

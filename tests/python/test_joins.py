@@ -142,3 +142,9 @@ def test_refuses_a_wrong_or_late_token(client, tx):
     tx.rollback()
     assert bank.eventually(lambda: client.outcome(tx.id) is tmd.Outcome.ROLLED_BACK)
     pytest.raises(tmd.JoinRefused, client.join, token)
+
+
+def test_a_join_that_was_expected_is_missed(tx):
+    tx.expect_joins(1)
+    with pytest.raises(tmd.RolledBack, match="expected 1"):
+        tx.commit()

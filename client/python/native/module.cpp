@@ -152,6 +152,15 @@ Ref token(PyObject* handle) {
   });
 }
 
+Ref expect_joins(PyObject* arguments) {
+  PyObject* handle{};
+  int joins{};
+  parse(arguments, "Oi", &handle, &joins);
+  const Turn<Transaction> tx(handle);
+  without_gil([&] { tx->expect_joins(static_cast<unsigned>(joins)); });
+  return none();
+}
+
 Ref commit(PyObject* arguments) {
   PyObject* handle{};
   int early{};
@@ -231,6 +240,7 @@ PyMethodDef functions[] = {
     {"take_snapshot", entry<snapshot_step<client::Snapshots::take>>, METH_O},
     {"join", entry<join>, METH_VARARGS},
     {"token", entry<token>, METH_O},
+    {"expect_joins", entry<expect_joins>, METH_VARARGS},
     {"prepare", entry<prepare>, METH_VARARGS},
     {"leave", entry<leave>, METH_O},
     {},

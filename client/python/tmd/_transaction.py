@@ -38,6 +38,10 @@ class Transaction(Work):
         """That of the commit, once it has succeeded."""
         return self._receipt
 
+    def expect_joins(self, joins: int) -> None:
+        """Has the commit roll back unless there were exactly so many, in all processes."""
+        self._call(lambda: _native.expect_joins(self._handle, joins))
+
     def commit(self, until: Until = Until.VISIBLE) -> Receipt:
         """Raises RolledBack, OutcomeUnknown or HeuristicMixed."""
         early = Until(until) is Until.DURABLE and all(

@@ -271,6 +271,11 @@ TEST_F(CApi, TakesTheApplicationsOwnDrivers) {
   EXPECT_EQ(tmd_enlist(begin(), "orders", tmd_custom(&mute), nullptr), TMD_ROLLED_BACK);
 }
 
+TEST_F(CApi, MissesAJoinThatItExpects) {
+  ASSERT_EQ(tmd_expect_joins(begin(), 1), TMD_OK);
+  EXPECT_EQ(tmd_commit(tx_.get, nullptr), TMD_ROLLED_BACK);
+}
+
 TEST_F(CApi, Joins) {
   enum class Way { Wait, Callback, Leave, Rollback };
   for (const Way way : {Way::Wait, Way::Callback, Way::Leave, Way::Rollback}) {

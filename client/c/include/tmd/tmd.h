@@ -281,6 +281,9 @@ tmd_status tmd_run(tmd_client* client, tmd_body body, void* context,
 /* Lets whoever holds it join, so keep it out of logs. Lives as long as the transaction. */
 tmd_status tmd_token(tmd_transaction* transaction, const char** token);
 
+/* Has the commit roll back unless there were exactly so many joins, in all processes. */
+tmd_status tmd_expect_joins(tmd_transaction* transaction, unsigned joins);
+
 /* One process's share in a transaction that another began. If it ends without having prepared, the
  * whole transaction is rolled back. Belongs to one thread at a time. */
 typedef struct tmd_part tmd_part;
