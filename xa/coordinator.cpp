@@ -258,10 +258,6 @@ void Coordinator::sacrifice(const TxId& id, const std::string& reason, Time now)
   deliver(id, [&](Arbiter& tx) { tx.sacrifice(reason, now); });
 }
 
-void Coordinator::hasten(const TxId& id, Time now) {
-  deliver(id, [&](Arbiter& tx) { tx.hasten(now); });
-}
-
 void Coordinator::doubt_inherited(Time now) {
   for (auto& [id, tx] : live_) {
     if (id.incarnation != incarnation_ || id.begun < started_) tx.doubt(now);

@@ -49,4 +49,7 @@ bool Coordinator::is_committing(const TxId& id) const {
   return entry != live_.end() && entry->second.committing();
 }
 
+// It is called at every poll, and sets no alarm. So it must not bring up one that has passed.
+void Coordinator::hasten(const TxId& id, Time now) { live_.at(id).hasten(now); }
+
 }  // namespace tmd::xa
