@@ -168,7 +168,7 @@ TlsAccess read_tls(const Section& section) {
 }
 
 std::optional<std::string> read_socket(const Section& section) {
-  const std::optional<std::string> path = section.path("socket");
+  std::optional<std::string> path = section.path("socket");
   if (path && path->size() > kMaxSocketPath) {
     section.refuse("socket",
                    fmt::format("the full path has {} bytes, and a socket's has at most {}",

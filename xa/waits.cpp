@@ -156,9 +156,10 @@ Waits shortest_cycle(const Waits& waits) {
     std::vector<std::size_t> way = graph.shortest_way_back(node);
     if (!way.empty() && (shortest.empty() || way.size() < shortest.size())) shortest.swap(way);
   }
+  std::ranges::reverse(shortest);
   Waits cycle;
-  for (auto edge = shortest.rbegin(); edge != shortest.rend(); ++edge)
-    cycle.push_back(waits[*edge]);
+  cycle.reserve(shortest.size());
+  for (const std::size_t edge : shortest) cycle.push_back(waits[edge]);
   return cycle;
 }
 

@@ -60,10 +60,16 @@ TEST_F(ConfigFile, PutsTheLogInEtcdWithOneLine) {
       "etcd_history_seconds = 7\n" +
       kOrders);
   EXPECT_EQ(config.name, "east");
-  EXPECT_EQ(
-      config.etcd,
-      (etcd::Options{
-          {"https://a:1"}, "/shop/", "", "", "", "tmd", "sesame", 9s, etcd::Compaction::Never, 7s}));
+  EXPECT_EQ(config.etcd, (etcd::Options{{"https://a:1"},
+                                        "/shop/",
+                                        "",
+                                        "",
+                                        "",
+                                        "tmd",
+                                        "sesame",
+                                        9s,
+                                        etcd::Compaction::Never,
+                                        7s}));
 }
 
 TEST_F(ConfigFile, RefusesEtcdSettingsThatCannotBeMeant) {
