@@ -88,7 +88,7 @@ TEST_F(ConfigFile, RefusesEtcdSettingsThatCannotBeMeant) {
            {"etcd = ['https://a:1']\netcd_ca = 'missing.pem'", "missing.pem"},
            {"etcd = ['https://a:1']\netcd_key = 'k'", "etcd_key: needs etcd_certificate"},
            {"etcd = ['https://a:1']\netcd_user = 'u'", "etcd_user: needs etcd_password_file"}}) {
-    EXPECT_THAT(complaint(lines + '\n' + kOrders),
+    EXPECT_THAT(complaint(std::string(lines).append("\n").append(kOrders)),
                 testing::AllOf(HasSubstr(fault), Not(HasSubstr("sesame"))));
   }
 }

@@ -9,13 +9,13 @@
 namespace tmd::test {
 namespace {
 
-xa::Party party_of(int transaction, const std::string& resource, std::string connection,
+xa::Party party_of(int transaction, const std::string& resource, const std::string& connection,
                    std::vector<std::string> blocked_by = {}) {
   const xa::BranchId branch{{.sequence = static_cast<std::uint32_t>(transaction)}, 0, resource};
   return {.key = connection,
           .transaction = connection,
           .branch = branch.str(),
-          .connection = std::move(connection),
+          .connection = connection,
           .wanted = xa::Lock{.mode = "a row"},
           .blocked_by = std::move(blocked_by)};
 }
