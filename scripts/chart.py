@@ -52,7 +52,7 @@ def main() -> None:
     for table in tables():
         shapes += draw(table, top)
         top += (len(table) + 1) * ROW_HEIGHT
-    size = f'width="{LABEL_WIDTH + 3 * PANEL_WIDTH}" height="{top - ROW_HEIGHT}"'
+    size = f'width="{LABEL_WIDTH + 2 * PANEL_WIDTH}" height="{top - ROW_HEIGHT}"'
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
     )
