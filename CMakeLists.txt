@@ -108,6 +108,12 @@ target_link_libraries(tmd_mysql_url PRIVATE tmd::mysql fmt::fmt PkgConfig::libur
 
 include(cmake/c-api.cmake)
 
+# HTTP calls, and the config keys for them and for retries.
+tmd_library(http adapters/http/*.cpp)
+target_link_libraries(tmd_http PUBLIC tmd::xa PRIVATE fmt::fmt OpenSSL::Crypto PkgConfig::libcurl)
+tmd_library(call_settings tmd/workflows/call_settings.cpp)
+target_link_libraries(tmd_call_settings PUBLIC tmd::settings PRIVATE tmd::transport fmt::fmt)
+
 # The daemon's side of the adapters.
 tmd_library(sql_resource adapters/common/*.cpp)
 target_link_libraries(tmd_sql_resource PUBLIC tmd::sql fmt::fmt)

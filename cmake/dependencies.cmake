@@ -18,6 +18,8 @@ find_package(tomlplusplus REQUIRED)
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET GLOBAL libpq)
 pkg_check_modules(libmariadb REQUIRED IMPORTED_TARGET GLOBAL libmariadb)
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc)
+pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl>=7.87)
+pkg_check_modules(librabbitmq REQUIRED IMPORTED_TARGET librabbitmq)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(liburiparser REQUIRED IMPORTED_TARGET liburiparser)
 

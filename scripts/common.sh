@@ -7,7 +7,7 @@ build_packages=(
   g++ cmake ninja-build pkgconf protobuf-compiler
   libboost-dev libcli11-dev libfmt-dev libmariadb-dev libmysqlcppconn-dev libpq-dev libprotobuf-dev
   libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev libtomlplusplus-dev liburiparser-dev
-  libgrpc-dev
+  libgrpc-dev libcurl4-openssl-dev librabbitmq-dev
   libboost-context-dev libgmock-dev libgtest-dev libpqxx-dev librapidcheck-dev openssl spin
   libdb5.3-dev make python3-dev
   # The "core" packages hold MariaDB's programs without a system-wide server.
@@ -93,6 +93,20 @@ fetch_etcd() {
   unpack_program etcd-server /usr/bin/etcd
   unpack_program etcd-client /usr/bin/etcdctl
 }
+
+# RabbitMQ and Erlang's packages would each start a service, so they are only unpacked.
+fetch_rabbitmq() (
+  [[ -z ${TMD_SKIP_PACKAGES:-} && ! -d build/tools/rabbitmq ]] || return 0
+  rm -rf build/tools/rabbitmq.partial
+  mkdir -p build/tools/rabbitmq.partial
+  cd build/tools/rabbitmq.partial || exit
+  apt-cache show rabbitmq-server &>/dev/null || as_root apt-get update -qq
+  apt-get download -qq rabbitmq-server erlang-{asn1,base,crypto,eldap,inets,mnesia,os-mon} \
+    erlang-{parsetools,public-key,runtime-tools,ssl,syntax-tools,tools,xmerl}
+  for package in *.deb; do dpkg-deb --extract "$package" .; done
+  rm ./*.deb
+  mv ../rabbitmq.partial ../rabbitmq
+)
 
 # The Python drivers and frameworks of today, and the linters, which Debian 12 has only in part.
 fetch_python() {
