@@ -81,9 +81,6 @@ class Daemon {
 
   void listen() {
     std::vector<int> inherited = inherited_sockets();
-    listeners_.emplace_back(
-        loop_, transport::Address::of_path(config_.socket), inherited,
-        [this](int socket) { server_.take_local(socket); }, config_.socket_mode);
     if (config_.tcp) {
       listeners_.emplace_back(loop_, config_.tcp->listen, inherited,
                               [this](int socket) { server_.take_remote(socket); });
@@ -99,6 +96,10 @@ class Daemon {
         http_.take(socket, config_.limits.peer_timeout);
       });
     }
+    // Last, so that whoever waits for this socket finds all the others open too.
+    listeners_.emplace_back(
+        loop_, transport::Address::of_path(config_.socket), inherited,
+        [this](int socket) { server_.take_local(socket); }, config_.socket_mode);
     if (inherited.empty()) return;
     throw xa::Problem(fmt::format("systemd passed a socket for {}, which is not in the config",
                                   transport::Address::local_end(inherited.front()).str()),
