@@ -285,6 +285,7 @@ components:
         step: {type: integer, minimum: 0, description: "from the last Step"}
         joins: {type: integer, minimum: 0, description: "roll back unless there were exactly so many, in all processes"}
         id: {type: string, description: "from the last Step"}
+        head_start: {type: boolean, description: "the caller has begun the tasks that the last Step had for that"}
     DatabaseError:
       type: object
       description: "With neither a state nor a code, it says that the connection is lost."
@@ -580,6 +581,8 @@ components:
         token: {type: string, description: "in the state OPEN; it lets whoever holds it join"}
         ending: {$ref: "#/components/schemas/Ending", description: "in the state ENDED"}
         refusal: {type: string, description: "in the state REFUSED"}
+        head_start: {type: array, items: {$ref: "#/components/schemas/Task"}, description: "in the state OPEN: tasks that may begin as the commit is sent"}
+        foreseen: {$ref: "#/components/schemas/Ending", description: "in the state RUN: it stands if every task succeeds"}
     Step.State:
       type: string
       enum:
@@ -595,6 +598,7 @@ components:
         connection: {type: integer, minimum: 0}
         statements: {type: array, items: {type: string}}
         stop_at_error: {type: boolean}
+        proof: {type: string, description: "if not empty, it has succeeded only if this is its last statement's first value"}
     TaskResults:
       type: object
       description: "Of one Task. After an error, the results of the other statements may be missing."

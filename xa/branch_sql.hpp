@@ -87,6 +87,9 @@ class BranchSql {
   // Of the script's last statement, where the dialect has tags.
   virtual std::string_view tag_of_success(Operation /*operation*/) const { return {}; }
 
+  // The first value that the last statement of a second phase gives, where no error is not enough.
+  virtual std::string_view proof_of_second_phase() const { return {}; }
+
   // `earlier` is the last error that the application's own statements met.
   virtual Reply read(Operation operation, std::span<const Result> results,
                      const std::optional<DatabaseError>& earlier) const = 0;

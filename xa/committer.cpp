@@ -56,6 +56,22 @@ bool Committer::has_last_resource() const {
   return std::ranges::any_of(parts_, [](const Part& part) { return part.branch.last; });
 }
 
+// Readers end before an intent, and a lone writer prepares only if others have joined.
+std::vector<Committer::Command> Committer::head_start() const {
+  const auto prepares = [](const Part& part) { return part.branch.writes && !part.branch.last; };
+  if (is_joiner() || parts_.size() < 2 || !std::ranges::all_of(parts_, prepares)) return {};
+  return votes(false, true);
+}
+
+std::optional<Committer::Conclusion> Committer::foresee(Time now) const {
+  if (phase_ != Phase::Finishing || conclusion_.outcome != Outcome::Committed) return {};
+  Committer trial = *this;
+  trial.worked(std::vector(commands_.size(), Reply{Status::Done}), now);
+  const Step next = trial.told(true, now);
+  const auto* conclusion = std::get_if<Conclusion>(&next);
+  return conclusion ? std::optional(*conclusion) : std::nullopt;
+}
+
 Committer::Step Committer::commit(Time now) {
   assert(phase_ == Phase::Open && !is_joiner());
   if (overdue(now)) return rollback(kTimeout, now);
@@ -73,6 +89,7 @@ Committer::Step Committer::set_out(Time now) {
 
 Committer::Step Committer::rollback(Cause cause, Time now) {
   conclusion_.cause = std::move(cause);
+  if (started_ahead_) return work(Phase::Overtaken, votes(false, true), now + patience_);
   return finish(Outcome::RolledBack, now);
 }
 
@@ -80,6 +97,7 @@ Committer::Step Committer::worked(std::span<const Reply> replies, Time now) {
   assert(replies.size() == commands_.size());
   for (std::size_t i = 0; i < replies.size(); ++i) note(commands_[i], replies[i], now);
   if (phase_ == Phase::Finishing) return finished(now);
+  if (phase_ == Phase::Overtaken) return finish(Outcome::RolledBack, now);
   if (phase_ == Phase::CommittingAlone) return committed_alone(replies.front().status, now);
 
   const bool refused = any_is(replies, Status::Refused);
@@ -313,6 +331,7 @@ Committer::Step Committer::poll_or_give_up(Time now) {
 
 Committer::Step Committer::work(Phase phase, std::vector<Command> commands, Time until) {
   phase_ = phase;
+  started_ahead_ = false;
   commands_ = commands;
   return Work{std::move(commands), until};
 }

@@ -109,6 +109,16 @@ class Committer {
   void add(const ResourceInfo& resource, bool writes);
   bool has_last_resource() const;
 
+  // The work that commit() is sure to give first, unless it rolls back; empty if that depends on
+  // the daemon. A driver that is far from the Committer may begin it as it calls commit(), and then
+  // says so first. That work is given in any case, so that its replies can be told.
+  std::vector<Command> head_start() const;
+  void take_head_start() { started_ahead_ = true; }
+
+  // How it ends if every reply to the last Work is Done, where that is a commit's phase two and
+  // nothing else remains to wait for.
+  std::optional<Conclusion> foresee(Time now) const;
+
   // One of these starts the ending. A joiner prepares instead of committing.
   Step commit(Time now);
   Step prepare(Time now);
@@ -148,6 +158,7 @@ class Committer {
     Intending,
     MakingSure,  // that a lone writer is no victim
     Voting,
+    Overtaken,  // a head start ends, for a transaction that is to roll back
     Asking,
     CommittingAlone,  // a lone writer, or the last resource
     Finishing,
@@ -205,8 +216,9 @@ class Committer {
   bool shared_ = false;
   Seal seal_;
   bool withdrawing_ = false;
-  bool noted_ = false;       // the daemon has this joiner's vote
-  std::vector<Part> parts_;  // its own, and then those that are prepared elsewhere
+  bool started_ahead_ = false;  // the prepares are under way, and no Work has named them yet
+  bool noted_ = false;          // the daemon has this joiner's vote
+  std::vector<Part> parts_;     // its own, and then those that are prepared elsewhere
   std::vector<Command> commands_;
   Conclusion conclusion_;
   Conclusion damage_{Outcome::Mixed};  // as far as resource managers have told this client of any

@@ -15,6 +15,8 @@ using xa::Operation;
 using xa::Reply;
 using Status = Reply::Status;
 
+constexpr std::string_view kYes = "1";
+
 bool is_any(const DatabaseError& error, std::initializer_list<int> codes) {
   return std::ranges::count(codes, error.code) > 0;
 }
@@ -47,7 +49,7 @@ std::size_t decisive_statement(Operation operation) {
 }
 
 bool says_one(const Result& result) {
-  return !result.rows.empty() && !result.rows[0].empty() && result.rows[0][0] == "1";
+  return !result.rows.empty() && !result.rows[0].empty() && result.rows[0][0] == kYes;
 }
 
 const DatabaseError* first_error(std::span<const Result> results) {
@@ -133,6 +135,8 @@ class MysqlSql : public xa::BranchSql {
     }
     return {};
   }
+
+  std::string_view proof_of_second_phase() const override { return kYes; }
 
   Reply read(Operation operation, std::span<const Result> results,
              const std::optional<DatabaseError>& earlier) const override {

@@ -2,7 +2,7 @@
 // gave, so it knows nothing of two-phase commit. docs/http.md shows how to use it.
 'use strict';
 const { randomUUID } = require('node:crypto');
-const { setTimeout: sleep } = require('node:timers/promises');
+const { setImmediate: flushed, setTimeout: sleep } = require('node:timers/promises');
 
 const AS_TEXT = { getTypeParser: () => String };
 
@@ -37,6 +37,8 @@ const mysql = (connection) => ({
     return results;
   },
 });
+
+const succeeded = ({ proof }, { results }) => results.every(({ error }) => !error) && (!proof || `${results.at(-1).rows[0]?.[0]}` === proof);
 
 const failure = (message, facts) => Object.assign(new Error(message), facts);
 
@@ -91,13 +93,17 @@ class Client {
 
 class Transaction {
   constructor(client, drivers) {
-    Object.assign(this, { client, key: randomUUID(), renewals: 0, drivers: Object.values(drivers) });
+    Object.assign(this, { client, key: randomUUID(), renewals: 0, running: [], drivers: Object.values(drivers) });
     this.enlist = Object.entries(drivers).map(([resource, { read_only, isolation }]) => ({ resource, read_only, isolation }));
   }
 
   // commit() throws unless it succeeds, and prepare() only if the transaction cannot commit. The
   // error has the fields of an Ending.
-  async commit(fields) { return this.expect('COMMITTED', await this.call('commit', fields)).ending; }
+  async commit(fields) {
+    if (this.state === 'OPEN') this.running = this.headStart.splice(0).map((task) => this.drivers[task.connection].run(task));
+    return this.expect('COMMITTED', await this.call('commit', { head_start: this.running.length > 0, ...fields })).ending;
+  }
+
   async prepare() {
     const step = await this.call('prepare');
     if (step.ending?.outcome === 'ROLLED_BACK') throw this.failure(step);
@@ -135,12 +141,22 @@ class Transaction {
     for (;;) {
       const step = await client.post(method, { key, id: this.id, step: this.step, ...fields }, this);
       this.lease ??= setInterval(() => this.renew(), client.options.lease_ms / 3).unref();
-      Object.assign(this, { id: step.id, step: step.step, state: step.state });
+      Object.assign(this, { id: step.id, step: step.step, state: step.state, headStart: step.head_start });
       for (const number of step.close) this.drivers[number].close();
       if (step.ending || step.refusal) clearInterval(this.lease);
       if (step.state !== 'RUN') return step;
-      [method, fields] = ['results', { tasks: await Promise.all(step.tasks.map((task) => this.run(task, step.timeout_ms))) }];
+      const tasks = await Promise.all(step.tasks.map((task) => this.run(task, step.timeout_ms)));
+      if (step.foreseen && step.tasks.every((task, n) => succeeded(task, tasks[n]))) return this.endEarly(step, tasks);
+      [method, fields] = ['results', { tasks }];
     }
+  }
+
+  // The daemon still gets the results, but its answer is known.
+  async endEarly({ id, step, foreseen }, tasks) {
+    clearInterval(this.lease);
+    this.state = 'ENDED';
+    this.client.post('results', { key: this.key, id, step, tasks }).catch(() => {});
+    return flushed({ ending: foreseen });
   }
 
   renew() {
@@ -152,7 +168,7 @@ class Transaction {
   run(task, timeout) {
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, timeout, { results: [{ error: { message: 'it did not answer in time' } }] });
-      this.drivers[task.connection].run(task).then((results) => resolve({ results })).finally(() => clearTimeout(timer));
+      (this.running.shift() ?? this.drivers[task.connection].run(task)).then((results) => resolve({ results })).finally(() => clearTimeout(timer));
     });
   }
 

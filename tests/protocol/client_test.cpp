@@ -34,6 +34,13 @@ class ClientStory {
       numbers_.push_back(committer_.next_number());
       names_.push_back(words.at(1));
       committer_.add(resource(words[1]), words.size() == 2);
+    } else if (verb == "head-start") {
+      const Committer::Work work{committer_.head_start()};
+      if (!work.commands.empty()) committer_.take_head_start();
+      return describe(work);
+    } else if (verb == "foresee") {
+      const std::optional<Committer::Conclusion> end = committer_.foresee(now_);
+      return end ? describe(*end) : "";
     } else if (verb == "wait") {
       now_ += Duration{std::stoi(words.at(1))};
     } else {

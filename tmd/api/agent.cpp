@@ -118,6 +118,12 @@ void Agent::commit(const api::CommitRequest& request) {
   if (committer_.is_joiner()) {
     throw Rejection(HttpStatus::Conflict, "a joiner cannot commit", "Call /v1/prepare.");
   }
+  if (request.head_start()) {
+    if (committer_.head_start().empty()) {
+      throw Rejection(HttpStatus::Conflict, "the last step had no tasks for a head start");
+    }
+    committer_.take_head_start();
+  }
   if (request.has_joins()) committer_.expect_joins(request.joins());
   committing_since_ = Steady::now();
   drive(committer_.commit(now()));
@@ -199,15 +205,11 @@ void Agent::take(const xa::Request& notice) {
 
 void Agent::run(xa::Time until, Then then) {
   api::Step step;
-  for (std::uint32_t position = 0; position < branches_.size(); ++position) {
-    if (!branches_[position].busy()) continue;
-    const xa::Script& script = branches_[position].script();
-    api::Task& task = *step.add_tasks();
-    task.set_connection(position);
-    task.mutable_statements()->Add(script.statements.begin(), script.statements.end());
-    task.set_stop_at_error(script.stops_at_error);
+  for (const RemoteBranch& branch : branches_) {
+    if (branch.busy()) *step.add_tasks() = branch.task();
   }
   if (step.tasks().empty()) return then();
+  if (const auto ending = committer_.foresee(now())) fill(*step.mutable_foreseen(), *ending);
   run_until_ = until;
   after_run_ = std::move(then);
   step.set_timeout_ms(static_cast<std::uint32_t>(std::max(until - now(), xa::Duration{1}).count()));
@@ -218,7 +220,6 @@ void Agent::publish(api::Step::State state, api::Step step) {
   step.set_state(state_ = state);
   call_due_ = std::max(now(), state == api::Step::RUN ? run_until_ : committer_.deadline());
   if (state != api::Step::REFUSED) step.set_id(id_.str());
-  if (state == api::Step::OPEN) step.set_token(token_);
   for (std::uint32_t position = 0; position < branches_.size(); ++position) {
     if (branches_[position].take_spoiled()) step.add_close(position);
   }

@@ -45,10 +45,11 @@ void Agent::start_branches(const Enlistments& wishes) {
   const std::size_t from = branches_.size();
   for (xa::BranchNumber number = committer_.next_number(); const api::Enlistment& wish : wishes) {
     const xa::ResourceInfo& info = resource(wish.resource());
-    branches_.emplace_back(info, xa::BranchSpec{.id = {id_, number++, info.name},
-                                                .schema = wish.read_only() ? "" : info.schema,
-                                                .isolation = Isolation{wish.isolation()},
-                                                .read_only = wish.read_only()});
+    branches_.emplace_back(static_cast<std::uint32_t>(branches_.size()), info,
+                           xa::BranchSpec{.id = {id_, number++, info.name},
+                                          .schema = wish.read_only() ? "" : info.schema,
+                                          .isolation = Isolation{wish.isolation()},
+                                          .read_only = wish.read_only()});
   }
   check_resources(from);
 }
@@ -89,7 +90,12 @@ void Agent::announce(const std::vector<xa::Started>& starts) {
   for (const RemoteBranch& branch : fresh) {
     line_->tell(xa::Enlisted{branch.resource().name, branch.spec().read_only});
   }
-  publish(api::Step::OPEN);
+  api::Step step;
+  step.set_token(token_);
+  for (const auto [position, operation] : committer_.head_start()) {
+    *step.add_head_start() = branches_[position].task_for(operation);
+  }
+  publish(api::Step::OPEN, std::move(step));
 }
 
 // The engine is asked once about each resource, and once about each account's way of reaching it.

@@ -58,8 +58,10 @@ bool met_a_transaction(const std::vector<Result>& results) {
 
 }  // namespace
 
-RemoteBranch::RemoteBranch(const xa::ResourceInfo& resource, xa::BranchSpec spec)
-    : resource_(resource),
+RemoteBranch::RemoteBranch(std::uint32_t connection, const xa::ResourceInfo& resource,
+                           xa::BranchSpec spec)
+    : connection_(connection),
+      resource_(resource),
       spec_(std::move(spec)),
       sql_(resource.dialect == Dialect::PostgreSQL ? &postgres::branch_sql()
                                                    : &mysql::branch_sql()) {}
@@ -78,6 +80,26 @@ void RemoteBranch::launch(xa::Operation operation) {
   } else if (!untouched_) {
     script_ = sql_->script(operation, spec_);
   }
+}
+
+api::Task RemoteBranch::task() const {
+  api::Task task = task_of(script_);
+  if (operation_ == xa::Operation::CommitPrepared) {
+    task.set_proof(std::string(sql_->proof_of_second_phase()));
+  }
+  return task;
+}
+
+api::Task RemoteBranch::task_for(xa::Operation operation) const {
+  return task_of(sql_->script(operation, spec_));
+}
+
+api::Task RemoteBranch::task_of(const xa::Script& script) const {
+  api::Task task;
+  task.set_connection(connection_);
+  task.mutable_statements()->Add(script.statements.begin(), script.statements.end());
+  task.set_stop_at_error(script.stops_at_error);
+  return task;
 }
 
 std::vector<Result> RemoteBranch::validated(const api::TaskResults& task) const {

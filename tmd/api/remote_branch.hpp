@@ -13,7 +13,7 @@ namespace tmd::daemon {
 
 class RemoteBranch {
  public:
-  RemoteBranch(const xa::ResourceInfo& resource, xa::BranchSpec spec);
+  RemoteBranch(std::uint32_t connection, const xa::ResourceInfo& resource, xa::BranchSpec spec);
 
   const xa::ResourceInfo& resource() const { return resource_; }
   const xa::BranchSpec& spec() const { return spec_; }
@@ -21,8 +21,11 @@ class RemoteBranch {
   // Each sets the script, which stays until results have come for it.
   void start();
   void launch(xa::Operation operation);
-  const xa::Script& script() const { return script_; }
   bool busy() const { return !script_.statements.empty(); }
+
+  // Of the script that is set, and of one that launch() would set.
+  api::Task task() const;
+  api::Task task_for(xa::Operation operation) const;
 
   // Throws Rejection, and changes nothing.
   std::vector<Result> validated(const api::TaskResults& task) const;
@@ -36,6 +39,9 @@ class RemoteBranch {
   bool take_spoiled();
 
  private:
+  api::Task task_of(const xa::Script& script) const;
+
+  std::uint32_t connection_;
   xa::ResourceInfo resource_;
   xa::BranchSpec spec_;
   const xa::BranchSql* sql_;

@@ -107,6 +107,24 @@ TEST_F(NodeClient, WithoutItsLeaseItWaitsUntilACommitIsVisible) {
   EXPECT_THAT(out, EndsWith("0 pending\nCOMMITTED\n"));
 }
 
+TEST_F(NodeClient, AForeseenEndingDoesNotStandIfATaskFails) {
+  std::atomic<bool> waited = false;
+  link_.on_reply("COMMIT PREPARED", [&] {
+    postgres.exec(
+        "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity "
+        "WHERE state = 'idle' AND query LIKE '%PREPARE TRANSACTION%'");
+    return Proxy::Verdict::Forward;
+  });
+  link_.on_reply(R"("state":"ENDED")", [&] {
+    waited = true;
+    return Proxy::Verdict::Forward;
+  });
+  const std::string out = must_run(teller_js("SELECT 1"));
+  EXPECT_TRUE(waited);
+  EXPECT_TRUE(in_ledger(bank.orders, id_in(out)) && in_ledger(bank.stock, id_in(out)));
+  EXPECT_THAT(out, EndsWith("0 pending\nCOMMITTED\n"));
+}
+
 TEST_F(NodeClient, WithoutItsLeaseItKnowsThatARollbackStands) {
   link_.before("/v1/rollback", restart_and_lose());
   const std::string out = must_run(teller_with(R"({"end": "rollback"})"));

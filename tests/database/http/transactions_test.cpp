@@ -36,6 +36,34 @@ TEST_F(HttpTransactions, CommitOnEachPath) {
   EXPECT_EQ(condition_of(*teller.stock), Condition::Idle);
 }
 
+TEST_F(HttpTransactions, AHeadStartIsCommittedOrRolledBack) {
+  for (const bool refused : {false, true}) {
+    Caller each = new_caller();
+    each.stage();
+    const auto ahead = each.step.head_start();
+    *each.step.mutable_tasks() = ahead;
+    const std::string results = each.run();
+    ASSERT_EQ(bank.prepared().size(), 2U);
+    each.send("commit", refused ? R"("head_start": true, "joins": 1)" : R"("head_start": true)");
+    EXPECT_TRUE(std::ranges::equal(each.step.tasks(), ahead, {}, &api::Task::DebugString,
+                                   &api::Task::DebugString));
+    EXPECT_FALSE(each.step.has_foreseen());
+
+    const api::Step second_phase = each.send("results", results);
+    const api::Ending& ending = each.follow("results", each.run()).ending();
+    EXPECT_EQ(ending.outcome(), refused ? wire::ROLLED_BACK : wire::COMMITTED);
+    EXPECT_EQ(second_phase.foreseen().DebugString(), refused ? "" : ending.DebugString());
+    EXPECT_EQ(second_phase.tasks(1).proof(), refused ? "" : "1");
+    EXPECT_THAT(each.closed, IsEmpty());
+    EXPECT_THAT(bank.prepared(), IsEmpty());
+    refused ? expect_rolled_back(each.step.id()) : expect_committed(each.step.id());
+  }
+  caller.follow("begin", R"("enlist": [{"resource": "orders"}])");
+  EXPECT_THAT(post("commit", caller.body("commit", R"("head_start": true)")),
+              IsRejected(409, "no tasks for a head start"));
+  caller.follow("rollback");
+}
+
 TEST_F(HttpTransactions, ANativeClientJoins) {
   caller.follow("begin");
   caller.follow("enlist", R"("enlist": [{"resource": "orders", "isolation": "SERIALIZABLE"}])");
