@@ -22,7 +22,7 @@ include(cmake/targets.cmake)
 # The protocol, without I/O.
 tmd_library(xa xa/*.cpp)
 tmd_public_headers(xa xa/include)
-foreach(schema tmd audit inspection operations)
+foreach(schema tmd audit inspection operations sagas)
   tmd_message_schema(xa xa/${schema}.proto)
 endforeach()
 target_link_libraries(tmd_xa PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt protobuf::libprotobuf)
@@ -30,7 +30,7 @@ target_link_libraries(tmd_xa PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt 
 # The adapters come in three layers, so that an application links only the drivers that it uses:
 # each dialect's statements, the drivers that carry them, and the daemon's side.
 tmd_library(sql adapters/*/sql.cpp)
-target_link_libraries(tmd_sql PUBLIC tmd::xa PRIVATE fmt::fmt)
+target_link_libraries(tmd_sql PUBLIC tmd::xa PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt)
 
 if(libpq_FOUND)
   tmd_library(postgres adapters/postgres/*_driver.cpp)
@@ -67,7 +67,8 @@ target_link_libraries(tmd_transport PUBLIC tmd::xa PRIVATE fmt::fmt OpenSSL::SSL
 # The client library.
 tmd_library(client client/*.cpp)
 tmd_public_headers(client client/include)
-target_link_libraries(tmd_client PUBLIC tmd::xa PRIVATE tmd::sql tmd::transport fmt::fmt Threads::Threads)
+target_link_libraries(tmd_client PUBLIC tmd::xa PRIVATE tmd::sql tmd::transport fmt::fmt Threads::Threads
+  protobuf::libprotobuf)
 
 option(TMD_PYTHON "Build the Python package, if Python's headers are there" ${PROJECT_IS_TOP_LEVEL})
 if(TMD_PYTHON)
@@ -133,6 +134,15 @@ target_link_libraries(tmd_xopen_resource PUBLIC tmd::xopen PRIVATE fmt::fmt)
 tmd_program(tmd-switch adapters/xopen/main.cpp)
 target_link_libraries(tmd-switch PRIVATE tmd::xopen)
 
+# What sagas and the outbox share, and the connections that they work on.
+tmd_library(work adapters/*/work.cpp)
+target_link_libraries(tmd_work PUBLIC tmd::xa
+  PRIVATE tmd::sql_resource tmd::postgres tmd::mysql tmd::mysql_url)
+
+tmd_library(workflows workflows/*.cpp)
+target_link_libraries(tmd_workflows PUBLIC tmd::recovery tmd::settings tmd::sql
+  PRIVATE tmd::work tmd::postgres_resource tmd::mysql_resource fmt::fmt)
+
 # The daemon.
 file(GLOB daemon_sources CONFIGURE_DEPENDS tmd/*.cpp tmd/api/*.cpp)
 list(FILTER daemon_sources EXCLUDE REGEX "/main\\.cpp$")
@@ -142,7 +152,7 @@ tmd_message_schema(daemon tmd/api/api.proto)
 target_compile_definitions(tmd_daemon PUBLIC TMD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tmd_daemon
   PUBLIC tmd::recovery tmd::transport tmd::journal tmd::postgres_resource tmd::mysql_resource
-         tmd::xopen_resource tmd::settings tmd::etcd
+         tmd::xopen_resource tmd::settings tmd::etcd tmd::workflows
   PRIVATE Boost::headers fmt::fmt protobuf::libprotobuf spdlog::spdlog PkgConfig::libsystemd)
 tmd_program(tmd tmd/main.cpp)
 target_link_libraries(tmd PRIVATE tmd::daemon CLI11::CLI11)

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "client/greeting.hpp"
+#include "xa/tmd.pb.h"
 #include "xa/wire.hpp"
 
 namespace tmd::client {
@@ -68,11 +69,29 @@ std::optional<xa::Response> Session::hear(Deadline deadline, const std::stop_tok
   return std::nullopt;
 }
 
+std::optional<wire::Response> Session::ask(const wire::Request& request, Deadline deadline) {
+  channel_.send(request.SerializeAsString(), deadline);  // a failure closes the channel
+  wire::Response response;
+  while (const std::optional<std::string> message = next_message(deadline, {})) {
+    if (!response.ParseFromString(*message)) break;
+    if (!response.has_goodbye()) return response;
+    dismissed_ = true;
+  }
+  channel_.close();
+  return std::nullopt;
+}
+
+std::optional<std::string> Session::next_message(Deadline deadline, const std::stop_token& stop) {
+  if (!directory_->has_several()) return channel_.receive(deadline, stop);
+  watch_for_successor(deadline, stop);
+  std::optional<std::string> message = channel_.receive(deadline, stop);
+  if (message) heard_ = Clock::now();
+  return message;
+}
+
 std::optional<xa::Response> Session::receive(Deadline deadline, const std::stop_token& stop) {
-  if (directory_->has_several()) watch_for_successor(deadline, stop);
-  const std::optional<std::string> message = channel_.receive(deadline, stop);
+  const std::optional<std::string> message = next_message(deadline, stop);
   if (!message) return std::nullopt;
-  if (directory_->has_several()) heard_ = Clock::now();
   try {
     xa::Response response = xa::decode_response(*message);
     if (std::holds_alternative<xa::Failure>(response)) channel_.close();

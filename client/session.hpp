@@ -8,6 +8,11 @@
 
 #include "client/directory.hpp"
 
+namespace tmd::wire {
+class Request;
+class Response;
+}  // namespace tmd::wire
+
 namespace tmd::client {
 
 // The deadline `duration` from now.
@@ -59,6 +64,7 @@ class Session {
   }
 
   // For messages that xa/messages.hpp does not cover.
+  std::optional<wire::Response> ask(const wire::Request& request, Deadline deadline);
   Channel& channel() { return channel_; }
 
   // Whether another transaction may begin on it.
@@ -71,6 +77,7 @@ class Session {
  private:
   void watch_for_successor(Deadline deadline, const std::stop_token& stop);
   bool superseded() const;
+  std::optional<std::string> next_message(Deadline deadline, const std::stop_token& stop);
   std::optional<xa::Response> receive(Deadline deadline, const std::stop_token& stop);
 
   std::shared_ptr<Directory> directory_;

@@ -78,17 +78,19 @@ BackupSummary examine(Sqlite& log) {
 // Another log's backup cannot finish what this log has decided. A damaged log may be replaced.
 void refuse_to_strand(const fs::path& log, xa::LogId replacement) {
   BackupSummary present;
+  std::int64_t sagas = 0;
   try {
     Sqlite database = read_log_file(log);
     present = summarize(database);
+    sagas = database.integer("SELECT count(*) FROM sagas");
   } catch (const xa::Problem&) {
     return;
   }
-  if (present.log == replacement || present.unfinished == 0) return;
+  if (present.log == replacement || (present.unfinished == 0 && sagas == 0)) return;
   throw xa::Problem(
       "the backup is of another log",
-      fmt::format("It is of log {}. The present one, {}, has {} unfinished decisions.",
-                  xa::log_name(replacement), xa::log_name(present.log), present.unfinished),
+      fmt::format("It is of log {}. The present one, {}, has {} unfinished decisions and {} sagas.",
+                  xa::log_name(replacement), xa::log_name(present.log), present.unfinished, sagas),
       "Let tmd finish them first, or restore into an empty data directory.");
 }
 

@@ -69,6 +69,20 @@ CREATE INDEX finished_by_age ON finished (max(begun, finished));
 CREATE VIEW decisions AS
   SELECT * FROM unfinished UNION ALL
   SELECT * FROM finished WHERE id NOT IN (SELECT id FROM unfinished);
+CREATE TABLE sagas (  -- those that have not finished
+  name TEXT PRIMARY KEY,  -- SAGA/KEY
+  body BLOB NOT NULL      -- a protobuf message, tmd.stored.Saga
+) WITHOUT ROWID;
+CREATE TABLE finished_sagas (
+  name     TEXT NOT NULL UNIQUE,
+  body     BLOB NOT NULL,
+  finished INTEGER NOT NULL  -- milliseconds since 1970
+);
+CREATE INDEX finished_sagas_by_age ON finished_sagas (finished, name);
+CREATE TABLE saga_notes (  -- their definitions, and the databases that have a guard table
+  name TEXT PRIMARY KEY,
+  body BLOB NOT NULL
+);
 )sql";
 
 // The size limit shrinks a write-ahead log that a long read from outside has made grow.

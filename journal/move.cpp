@@ -21,8 +21,8 @@ std::string tag_after(std::string_view kind, const xa::LogState& state) {
 
 bool is_unused(const xa::LogState& state) {
   const auto idle = [](const xa::Incarnation& run) { return run.position == 0; };
-  return state.databases.empty() && state.unfinished.empty() && state.audit_length == 0 &&
-         std::ranges::all_of(state.lineage, idle);
+  return state.databases.empty() && state.unfinished.empty() && state.sagas.empty() &&
+         state.audit_length == 0 && std::ranges::all_of(state.lineage, idle);
 }
 
 AuditPages audit_pages_of(xa::Log& log) {
@@ -48,6 +48,16 @@ void check_movable(const Home& from, const xa::LogState& source, const Home& to,
   verify_audit(audit_pages_of(from.log));  // or the copy would get a new chain that hides the fault
 }
 
+void copy_sagas(xa::Log& from, const xa::LogState& source, xa::Log& to) {
+  to.write({.sagas = {.records = source.sagas, .notes = source.saga_notes}});
+  for (xa::SagaMark after;;) {
+    const xa::LogBatch step{.sagas = {from.finished_sagas(after, xa::kNever, kDecisionsPerStep)}};
+    if (step.sagas.records.empty()) return;
+    to.write(step);
+    after = {step.sagas.records.back().finished.value(), step.sagas.records.back().name};
+  }
+}
+
 void copy_contents(MovableLog& from, const xa::LogState& source, xa::Log& to) {
   to.write({.decisions = source.unfinished,
             .databases = source.databases,
@@ -59,6 +69,7 @@ void copy_contents(MovableLog& from, const xa::LogState& source, xa::Log& to) {
     to.write(step);
     after = step.decisions.back().id.str();
   }
+  copy_sagas(from, source, to);
 
   xa::LogBatch step;
   const AuditHead head = walk_audit(audit_pages_of(from), [&](const xa::AuditPage::Link& link) {

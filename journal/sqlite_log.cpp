@@ -5,6 +5,7 @@
 #include "journal/audit_table.hpp"
 #include "journal/branches.hpp"
 #include "journal/log_file.hpp"
+#include "journal/saga_tables.hpp"
 
 namespace tmd::journal {
 namespace {
@@ -52,6 +53,7 @@ xa::LogState SqliteLog::start() {
   state.audit_length = audit_length(database_);
   database_.run("SELECT * FROM unfinished ORDER BY id", {},
                 [&](const Row& row) { state.unfinished.push_back(load(row)); });
+  load_sagas(database_, state);
   return state;
 }
 
@@ -74,6 +76,7 @@ void SqliteLog::write(const xa::LogBatch& batch) {
       database_.run("REPLACE INTO drains VALUES (?, ?)", {resource, std::int64_t{draining}});
     }
     append_audit(database_, batch.audit);
+    store_sagas(database_, batch.sagas);
   });
 }
 
@@ -109,6 +112,15 @@ bool SqliteLog::prune(xa::Time cutoff) {
   return deleted == kPruneBatch;
 }
 
+std::vector<xa::SagaRecord> SqliteLog::find_sagas(std::span<const std::string> names) {
+  return journal::find_sagas(database_, names);
+}
+
+std::vector<xa::SagaRecord> SqliteLog::finished_sagas(const xa::SagaMark& after, xa::Time before,
+                                                      std::size_t limit) {
+  return journal::finished_sagas(database_, after, before, limit);
+}
+
 std::vector<xa::Decision> SqliteLog::finished_after(const std::string& after, std::size_t limit) {
   std::vector<xa::Decision> decisions;
   database_.run(
@@ -122,8 +134,8 @@ std::vector<xa::Decision> SqliteLog::finished_after(const std::string& after, st
 void SqliteLog::reset(xa::LogId id, const std::vector<xa::Incarnation>& lineage,
                       const std::string& distrust) {
   database_.transact([&] {
-    for (const char* table :
-         {"log", "incarnations", "databases", "drains", "audit", "unfinished", "finished"}) {
+    for (const char* table : {"log", "incarnations", "databases", "drains", "audit", "unfinished",
+                              "finished", "sagas", "finished_sagas", "saga_notes"}) {
       database_.run(fmt::format("DELETE FROM {}", table));
     }
     database_.run("INSERT INTO log (id, distrust) VALUES (?, ?)",

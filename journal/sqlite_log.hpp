@@ -29,6 +29,9 @@ class SqliteLog : public MovableLog {
   xa::Lookup find(std::span<const xa::TxId> ids) override;
   xa::AuditPage audit_page(std::uint64_t after, std::size_t limit) override;
   bool prune(xa::Time cutoff) override;
+  std::vector<xa::SagaRecord> find_sagas(std::span<const std::string> names) override;
+  std::vector<xa::SagaRecord> finished_sagas(const xa::SagaMark& after, xa::Time before,
+                                             std::size_t limit) override;
 
   std::vector<xa::Decision> finished_after(const std::string& after, std::size_t limit) override;
   void reset(xa::LogId id, const std::vector<xa::Incarnation>& lineage,

@@ -47,6 +47,8 @@ class Engine final : private xa::Actions, private SiteListener, private Gate::Su
   RestorePoints& restore_points() { return restore_points_; }
   void hurry(Time now);  // scans every database and retries every branch now
 
+  LogWriter& log() { return log_; }  // sagas and the outbox share its writes
+
   void poll(Time now);
   Time alarm() const;
 

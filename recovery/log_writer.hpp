@@ -40,7 +40,7 @@ class LogWriter {
   // Gives nothing if the log cannot be read.
   void find(std::vector<TxId> ids, std::function<void(std::optional<xa::Lookup>, Time)> done);
 
-  // Goes up with each durable write of decisions.
+  // Goes up with each durable write of decisions or sagas.
   std::uint64_t position() const { return position_; }
 
   bool idle() const { return !current_ && !haste_; }

@@ -89,6 +89,14 @@ std::optional<Type> Section::value(std::string_view key, std::string_view rule) 
   return found;
 }
 
+Section::Shape Section::shape(std::string_view key) const {
+  const toml::node* node = table_->entries->get(key);
+  if (node == nullptr) return Shape::Missing;
+  if (node->is_table()) return Shape::Table;
+  if (node->is_array()) return Shape::List;
+  return node->is_boolean() ? Shape::Flag : Shape::Other;
+}
+
 std::vector<std::string> Section::keys() const {
   std::vector<std::string> keys;
   for (const auto& [key, value] : *table_->entries) keys.emplace_back(key.str());
@@ -109,6 +117,27 @@ std::optional<Section> Section::section(std::string_view key) const {
   if (inner == nullptr) refuse(key, "must be a table", fmt::format("Write it as [{}].", name));
   return Section(
       std::make_shared<Table>(Table{table_->file, {table_->entries, inner}, name + '.'}));
+}
+
+std::vector<Section> Section::sections(std::string_view key) const {
+  if (!table_->entries->contains(key)) return {};
+  const std::string name = table_->prefix + std::string(key);
+  const toml::array* list = table_->entries->get_as<toml::array>(key);
+  if (list == nullptr || !list->is_array_of_tables()) refuse(key, "must be a list of tables");
+  std::vector<Section> sections;
+  for (const toml::node& item : *list) {
+    sections.push_back(
+        Section(std::make_shared<Table>(Table{table_->file,
+                                              {table_->entries, item.as_table()},
+                                              fmt::format("{}[{}].", name, sections.size() + 1)})));
+  }
+  return sections;
+}
+
+std::optional<std::string> Section::script(std::string_view key) const {
+  std::optional<std::string> text = value<std::string>(key, "must be a string");
+  if (text && text->find('\0') != std::string::npos) refuse(key, "must not contain a NUL");
+  return text;
 }
 
 std::optional<std::string> Section::text(std::string_view key) const {
@@ -159,6 +188,20 @@ std::optional<std::int64_t> Section::count(std::string_view key, std::int64_t mo
   const std::optional<std::int64_t> found = number(key, rule);
   if (found && (*found < 1 || *found > most)) refuse(key, rule);
   return found;
+}
+
+std::optional<std::set<int>> Section::numbers(std::string_view key, int least, int most) const {
+  if (!table_->entries->contains(key)) return std::nullopt;
+  const std::string rule = fmt::format("must be a list of numbers from {} to {}", least, most);
+  const toml::array* list = table_->entries->get_as<toml::array>(key);
+  if (list == nullptr) refuse(key, rule);
+  std::set<int> numbers;
+  for (const toml::node& item : *list) {
+    const std::optional<std::int64_t> number = item.value_exact<std::int64_t>();
+    if (!number || *number < least || *number > most) refuse(key, rule);
+    numbers.insert(static_cast<int>(*number));
+  }
+  return numbers;
 }
 
 }  // namespace tmd::settings

@@ -42,17 +42,24 @@ class Section {
     }
   }
 
+  // For a key that may be written in several ways.
+  enum class Shape { Missing, Table, List, Flag, Other };
+  Shape shape(std::string_view key) const;
+
   std::vector<std::string> keys() const;
   void allow_only(Words known) const;
 
   std::optional<Section> section(std::string_view key) const;
+  std::vector<Section> sections(std::string_view key) const;  // [[KEY]], or a list of tables
   std::optional<std::string> text(std::string_view key) const;
+  std::optional<std::string> script(std::string_view key) const;  // may have several lines
   std::optional<std::string> choice(std::string_view key, Words choices) const;
   std::optional<std::set<std::string>> names(std::string_view key) const;
   std::optional<std::filesystem::path> path(std::string_view key) const;
   std::optional<bool> flag(std::string_view key) const;
   std::optional<std::int64_t> number(std::string_view key, std::string_view rule) const;
   std::optional<std::int64_t> count(std::string_view key, std::int64_t most) const;
+  std::optional<std::set<int>> numbers(std::string_view key, int least, int most) const;
 
  private:
   struct Table;

@@ -44,8 +44,14 @@ constexpr std::array kHttpKeys{"socket"sv,    "listen"sv, "certificate"sv, "key"
 constexpr std::array kMetricsKeys{"listen"sv};
 constexpr std::array kLimitKeys{"connections"sv, "transactions"sv, "peer_timeout_ms"sv,
                                 "http_requests_per_second"sv};
-constexpr std::array kResourceKeys{"url"sv, "password_file"sv, "witness"sv, "schema"sv,
-                                   "prepare"sv};
+constexpr std::array kResourceKeys{"url"sv,
+                                   "password_file"sv,
+                                   "witness"sv,
+                                   "schema"sv,
+                                   "prepare"sv,
+                                   "workflow_url"sv,
+                                   "workflow_password_file"sv,
+                                   "workflow_connections"sv};
 constexpr std::array kOwnSwitchKeys{"timeout_ms"sv, "identity_check"sv};
 constexpr std::array kLogLevels{"debug"sv, "info"sv, "warning"sv, "error"sv};
 constexpr std::array kLogFormats{"text"sv, "json"sv};
@@ -57,6 +63,7 @@ constexpr std::int64_t kMaxGateMs = 2000;  // well within a client's patience
 constexpr std::int64_t kMaxRetentionSeconds = 10LL * 365 * 24 * 3600;
 constexpr std::int64_t kMaxDrainSeconds = 3600;
 constexpr std::int64_t kMaxSwitchTimeoutMs = 600'000;
+constexpr std::int64_t kMaxWorkConnections = 256;
 constexpr std::int64_t kMaxLimit = 100'000'000;
 
 xa::ResourceConfig read_switch_resource(const std::string& name, const Section& section) {
@@ -104,12 +111,36 @@ xa::ResourceConfig read_resource(const std::string& name, const Section& section
   return resource;
 }
 
-std::vector<xa::ResourceConfig> read_resources(const Section& top) {
-  std::vector<xa::ResourceConfig> resources;
-  for (const auto& [name, section] : settings::resource_sections(top)) {
-    resources.push_back(read_resource(name, section));
+xa::WorkLogin read_work_login(const xa::ResourceConfig& resource, const Section& section) {
+  xa::WorkLogin login{resource, resource};
+  login.connections =
+      section.count("workflow_connections", kMaxWorkConnections).value_or(login.connections);
+  const std::optional<fs::path> file = section.path("workflow_password_file");
+  const std::optional<std::string> url = section.text("workflow_url");
+  if (!url) {
+    if (file) section.refuse("workflow_password_file", "needs a workflow_url");
+    return login;
   }
-  return resources;
+  const bool on_postgres = resource.info.dialect == Dialect::PostgreSQL;
+  if (!(on_postgres ? postgres::is_url(*url) : mysql::is_url(*url))) {
+    section.refuse("workflow_url", "must lead to the same database as url");
+  }
+  section.blaming("workflow_url",
+                  [&] { on_postgres ? postgres::check_url(*url) : void(mysql::parse_url(*url)); });
+  login.worker = {resource.info, *url};
+  if (file) {
+    login.worker.password =
+        section.blaming("workflow_password_file", [&] { return settings::read_password(*file); });
+  }
+  return login;
+}
+
+void read_resources(const Section& top, Config& config) {
+  for (const auto& [name, section] : settings::resource_sections(top)) {
+    const xa::ResourceConfig& resource =
+        config.resources.emplace_back(read_resource(name, section));
+    if (resource.info.has_tables()) config.work_logins[name] = read_work_login(resource, section);
+  }
 }
 
 mode_t read_socket_mode(const Section& top, mode_t otherwise) {
@@ -247,7 +278,7 @@ Config load_config(const fs::path& file) {
     config.metrics = read_listen(*section);
   }
   if (const auto section = top.section("limits")) config.limits = read_limits(*section);
-  config.resources = read_resources(top);
+  read_resources(top, config);
   return config;
 }
 

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -17,6 +18,7 @@
 #include "transport/tls.hpp"
 #include "xa/resource.hpp"
 #include "xa/time.hpp"
+#include "xa/work.hpp"
 
 namespace tmd::daemon {
 
@@ -68,7 +70,8 @@ struct Config {
   std::optional<std::string> http_socket;
   std::optional<transport::Address> metrics;
   Limits limits;
-  std::vector<xa::ResourceConfig> resources;  // at least one, sorted by name
+  std::vector<xa::ResourceConfig> resources;         // at least one, sorted by name
+  std::map<std::string, xa::WorkLogin> work_logins;  // of those that have tables
 
   bool serves_http() const { return http || http_socket; }
 };

@@ -38,6 +38,30 @@ struct Binding {
   friend bool operator==(const Binding&, const Binding&) = default;
 };
 
+// The log reads no saga's body. Once one has finished, it is not written again with another time,
+// or as unfinished, until it has been forgotten.
+struct SagaRecord {
+  std::string name;
+  std::string body;
+  std::optional<Time> finished;
+
+  friend bool operator==(const SagaRecord&, const SagaRecord&) = default;
+};
+
+// The place of a finished saga among the others.
+struct SagaMark {
+  Time finished;
+  std::string name;
+
+  friend auto operator<=>(const SagaMark&, const SagaMark&) = default;
+};
+
+struct SagaChanges {
+  std::vector<SagaRecord> records;           // in order; each replaces what has its name
+  std::vector<SagaMark> forgotten;           // after those
+  std::map<std::string, std::string> notes;  // what sagas share, such as their definitions
+};
+
 struct LogState {
   LogId id = 0;
   std::vector<Incarnation> lineage;          // oldest first; the last one is new
@@ -50,6 +74,9 @@ struct LogState {
 
   // Daemons take turns at this log. An earlier incarnation may still run, but can write no more.
   bool shared = false;
+
+  std::vector<SagaRecord> sagas;  // unfinished, by name
+  std::map<std::string, std::string> saga_notes;
 };
 
 struct LogBatch {
@@ -60,6 +87,7 @@ struct LogBatch {
   std::optional<Time> horizon;  // raises it, and never lowers it
   std::map<std::string, bool> draining;
   std::vector<AuditEntry> audit;  // in sequence; one that the trail already has is skipped
+  SagaChanges sagas;
 };
 
 struct Lookup {
@@ -85,6 +113,13 @@ class Log {
   // Deletes a bounded number of decisions that both began and finished before `cutoff`, and raises
   // the horizon in the same write. Returns whether more may be left.
   virtual bool prune(Time cutoff) = 0;
+
+  // Those with these names that have finished.
+  virtual std::vector<SagaRecord> find_sagas(std::span<const std::string> names) = 0;
+
+  // The first `limit` that follow the mark and finished before that time, in order.
+  virtual std::vector<SagaRecord> finished_sagas(const SagaMark& after, Time before,
+                                                 std::size_t limit) = 0;
 };
 
 }  // namespace tmd::xa

@@ -61,6 +61,8 @@ struct ResourceConfig {
   std::string url;
   std::optional<std::string> password;  // overrides the URL's
   SwitchConfig xa_switch;               // in place of those two
+
+  friend bool operator==(const ResourceConfig&, const ResourceConfig&) = default;
 };
 
 // Each is a sentence for people, or empty if all is well.

@@ -117,8 +117,8 @@ std::string SqlResource::name_list(xa::Branches branches) {
   return list;
 }
 
-std::string SqlResource::log_lock_name(xa::LogId log) const {
-  return fmt::format("tmd1-{}-{:x}", xa::log_name(log), xa::stable_hash(name_));
+std::string log_lock_name(xa::LogId log, std::string_view resource) {
+  return fmt::format("tmd1-{}-{:x}", xa::log_name(log), xa::stable_hash(resource));
 }
 
 std::optional<DatabaseError> SqlResource::first_error(const std::vector<std::string>& statements) {

@@ -14,6 +14,9 @@ namespace tmd::adapters {
 inline constexpr std::chrono::seconds kConnectTimeout{3};
 inline constexpr std::chrono::seconds kStatementTimeout{5};
 
+// The name of the lock that keeps two daemons with one log apart; at most 64 bytes.
+std::string log_lock_name(xa::LogId log, std::string_view resource);
+
 class SqlResource : public xa::Resource {
  public:
   std::string check_tables(bool create) override;
@@ -33,6 +36,9 @@ class SqlResource : public xa::Resource {
 
   // Throws on any error.
   Rows query(const std::string& sql);
+
+  // Runs them until one fails.
+  std::optional<DatabaseError> first_error(const std::vector<std::string>& statements);
 
   // The account that this connection uses, as GRANT spells it.
   virtual std::string grantee() = 0;
@@ -58,15 +64,13 @@ class SqlResource : public xa::Resource {
   // 'a', 'b', 'c'
   static std::string name_list(xa::Branches branches);
 
-  // The name of the lock that keeps two daemons with one log apart; at most 64 bytes.
-  std::string log_lock_name(xa::LogId log) const;
+  std::string log_lock_name(xa::LogId log) const { return adapters::log_lock_name(log, name_); }
 
   const std::string name_;
   const std::string witness_table_;
   const std::string identity_table_;
 
  private:
-  std::optional<DatabaseError> first_error(const std::vector<std::string>& statements);
   std::vector<xa::BranchId> select_witnesses(const std::string& condition);
 };
 

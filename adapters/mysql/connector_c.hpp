@@ -4,6 +4,9 @@
 #include <tmd/detail/mysql_api.hpp>
 
 #include <ma_pvio.h>
+#include <sys/socket.h>
+
+#include "adapters/common/socket_wait.hpp"
 
 namespace tmd::mysql {
 
@@ -12,6 +15,26 @@ namespace tmd::mysql {
 inline bool belongs_to_connector_c(const MYSQL* connection) {
   const MARIADB_PVIO* socket = connection->net.pvio;
   return detail::calls_reach_connector_c() && (socket == nullptr || socket->mysql == connection);
+}
+
+// For MARIADB_OPT_IO_WAIT. Connector/C gives that hook no context.
+inline thread_local PipelinedConnection::Deadline wait_deadline;
+
+inline int wait_until_deadline(my_socket socket, my_bool reading, int /*its_own_timeout*/) {
+  return adapters::wait_for_socket(socket, reading ? POLLIN : POLLOUT, wait_deadline) ? 1 : 0;
+}
+
+// Until that many may all be there. Waking for each reply would cost a context switch each.
+inline void await_replies(MYSQL* connection, std::size_t replies,
+                          PipelinedConnection::Deadline deadline) {
+  constexpr int kShortestReply = 11;  // an OK packet
+  const int socket = static_cast<int>(mysql_get_socket(connection));
+  const auto wake_at = [socket](int bytes) {
+    ::setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
+  };
+  wake_at(static_cast<int>(replies) * kShortestReply);
+  adapters::wait_for_socket(socket, POLLIN, deadline);
+  wake_at(1);
 }
 
 // While it exists, a connection that is lost stays lost. After a reconnect, the application's

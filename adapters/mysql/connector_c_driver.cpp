@@ -5,18 +5,10 @@
 
 #include <utility>
 
-#include "adapters/common/socket_wait.hpp"
 #include "adapters/mysql/connector_c.hpp"
 
 namespace tmd {
 namespace {
-
-// Connector/C gives its wait hook no context.
-thread_local PipelinedConnection::Deadline wait_deadline;
-
-int wait_until_deadline(my_socket socket, my_bool reading, int /*its_own_timeout*/) {
-  return adapters::wait_for_socket(socket, reading ? POLLIN : POLLOUT, wait_deadline) ? 1 : 0;
-}
 
 class ConnectorCConnection final : public PipelinedConnection {
  public:
@@ -55,9 +47,9 @@ class ConnectorCConnection final : public PipelinedConnection {
 
   std::vector<Result> receive(Deadline deadline) override {
     if (unanswered_ > 0) connection_->status = MYSQL_STATUS_READY;
-    if (unanswered_ > 1 && connected()) await_last_reply(deadline);
-    wait_deadline = deadline;
-    mysql_optionsv(connection_, MARIADB_OPT_IO_WAIT, &wait_until_deadline);
+    if (unanswered_ > 1 && connected()) mysql::await_replies(connection_, unanswered_, deadline);
+    mysql::wait_deadline = deadline;
+    mysql_optionsv(connection_, MARIADB_OPT_IO_WAIT, &mysql::wait_until_deadline);
     std::vector<Result> results;
     for (int left = std::exchange(unanswered_, 0); left > 0 && connected(); --left) {
       results.push_back(read_result());
@@ -76,18 +68,6 @@ class ConnectorCConnection final : public PipelinedConnection {
 
  private:
   bool connected() const { return static_cast<int>(mysql_get_socket(connection_)) >= 0; }
-
-  // Waking for each reply would cost a context switch each.
-  void await_last_reply(Deadline deadline) const {
-    constexpr int kShortestReply = 11;  // an OK packet
-    const int socket = static_cast<int>(mysql_get_socket(connection_));
-    const auto wake_at = [socket](int bytes) {
-      ::setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
-    };
-    wake_at(unanswered_ * kShortestReply);
-    adapters::wait_for_socket(socket, POLLIN, deadline);
-    wake_at(1);
-  }
 
   Result read_result() {
     if (mysql_read_query_result(connection_) != 0) return {.error = last_error()};

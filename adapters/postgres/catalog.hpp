@@ -1,13 +1,14 @@
 // adapters/postgres/catalog.hpp: the pieces of SQL that the daemon's queries on PostgreSQL share.
 #pragma once
 
+#include <fmt/core.h>
 #include <libpq-fe.h>
 
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "xa/branch_sql.hpp"
+#include "adapters/postgres/sql.hpp"
 
 namespace tmd::postgres {
 
@@ -16,6 +17,10 @@ inline constexpr std::string_view kLockKey = "(classid::bigint << 32 | objid::bi
 inline constexpr std::string_view kLiveLocks =
     "pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND pid IS NOT NULL "
     "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+
+inline std::string holder_of(const std::string& lock) {
+  return fmt::format("{} AND granted AND {} = {}", kLiveLocks, kLockKey, lock_key(lock));
+}
 
 // For bytes_of(), since a gid need not be valid in any encoding.
 inline constexpr std::string_view kGidBytes = "convert_to(gid, current_setting('server_encoding'))";

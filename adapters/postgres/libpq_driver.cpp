@@ -7,32 +7,15 @@
 #include <string_view>
 #include <utility>
 
-#include "adapters/common/socket_wait.hpp"
+#include "adapters/postgres/libpq.hpp"
 
 namespace tmd {
 namespace {
 
-// libpq's own messages go on with guesses about the cause.
-std::string first_line(std::string_view text) {
-  return std::string(text.substr(0, text.find('\n')));
-}
-
-DatabaseError error_of(const PGresult* result) {
-  const char* sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-  if (!sqlstate) return {.message = first_line(PQresultErrorMessage(result))};
-  DatabaseError error{.sqlstate = sqlstate};
-  for (const char field : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
-    const char* text = PQresultErrorField(result, field);
-    if (!text) continue;
-    if (!error.message.empty()) error.message += error.message.ends_with('.') ? " " : ". ";
-    error.message += text;
-  }
-  return error;
-}
-
 Result result_of(PGresult* source) {
   const ExecStatusType status = PQresultStatus(source);
-  if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) return {.error = error_of(source)};
+  if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK)
+    return {.error = postgres::error_in(source)};
   Result result{.tag = PQcmdStatus(source)};
   for (int row = 0; row < PQntuples(source); ++row) {
     std::vector<std::string>& values = result.rows.emplace_back();
@@ -86,7 +69,7 @@ class LibpqConnection final : public PipelinedConnection {
   std::vector<Result> receive(Deadline deadline) override {
     if (!std::exchange(sent_, false)) return {failure(PQerrorMessage(connection_))};
     std::vector<Result> results;
-    while (await_result(deadline)) {
+    while (postgres::await_result(connection_, deadline)) {
       const std::unique_ptr<PGresult, decltype(&PQclear)> result(PQgetResult(connection_), PQclear);
       if (!result) return results;
       results.push_back(result_of(result.get()));
@@ -112,7 +95,7 @@ class LibpqConnection final : public PipelinedConnection {
       const auto& created = *static_cast<PGEventResultCreate*>(details);
       LibpqConnection* self = watcher_of(created.conn);
       if (self && PQresultStatus(created.result) == PGRES_FATAL_ERROR) {
-        DatabaseError error = error_of(created.result);
+        DatabaseError error = postgres::error_in(created.result);
         if (error.sqlstate != "25P02") self->last_error_ = std::move(error);
       }
     } else if (event == PGEVT_CONNRESET) {
@@ -134,19 +117,7 @@ class LibpqConnection final : public PipelinedConnection {
   }
 
   static Result failure(std::string_view message) {
-    return {.error = DatabaseError{.message = first_line(message)}};
-  }
-
-  bool await_result(Deadline deadline) {
-    while (PQisBusy(connection_) == 1) {
-      const short events = PQflush(connection_) == 1 ? POLLIN | POLLOUT : POLLIN;
-      if (PQsocket(connection_) < 0 ||
-          !adapters::wait_for_socket(PQsocket(connection_), events, deadline) ||
-          PQconsumeInput(connection_) == 0) {
-        return false;
-      }
-    }
-    return true;
+    return {.error = DatabaseError{.message = postgres::first_line(message)}};
   }
 
   PGconn* connection_;

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <map>
 
 #include <tmd/postgres.hpp>
@@ -10,16 +9,13 @@
 #include "adapters/common/sql_resource.hpp"
 #include "adapters/postgres/activity.hpp"
 #include "adapters/postgres/catalog.hpp"
+#include "adapters/postgres/connect.hpp"
 #include "adapters/postgres/sql.hpp"
 
 namespace tmd::postgres {
 namespace {
 
 using xa::BranchId;
-
-std::string holder_of(const std::string& lock) {
-  return fmt::format("{} AND granted AND {} = {}", kLiveLocks, kLockKey, lock_key(lock));
-}
 
 std::string end_holder_of(const std::string& lock) {
   return "SELECT count(pg_terminate_backend(pid)) FROM " + holder_of(lock);
@@ -31,19 +27,7 @@ class PostgresResource final : public adapters::SqlResource {
       : SqlResource(config.info, table_name), config_(std::move(config)) {}
 
   void open() override {
-    // The URL overrides what comes before it, and the password file overrides the URL.
-    const std::string timeout = std::to_string(adapters::kConnectTimeout.count());
-    const std::array<const char*, 6> keywords{"connect_timeout", "fallback_application_name",
-                                              "dbname", "client_encoding", "password"};
-    const std::array<const char*, 6> values{timeout.c_str(), "tmd", config_.url.c_str(), "UTF8",
-                                            config_.password ? config_.password->c_str() : nullptr};
-    handle_.reset(PQconnectdbParams(keywords.data(), values.data(), 1));
-    if (PQstatus(handle_.get()) != CONNECTION_OK) {
-      const std::string_view message = PQerrorMessage(handle_.get());
-      throw xa::ResourceError(std::string(message.substr(0, message.find('\n'))));
-    }
-    PQsetNoticeProcessor(
-        handle_.get(), [](void*, const char*) {}, nullptr);
+    handle_ = connect(config_);
     connection_ = Driver<PGconn>::borrow(handle_.get());
 
     // The witness table swings between empty and large, so its statistics mislead the planner. The
@@ -272,7 +256,7 @@ class PostgresResource final : public adapters::SqlResource {
   }
 
   xa::ResourceConfig config_;
-  std::unique_ptr<PGconn, decltype(&PQfinish)> handle_{nullptr, PQfinish};
+  Handle handle_{nullptr, PQfinish};
   std::unique_ptr<PipelinedConnection> connection_;
   std::string user_;
   bool locked_ = false;

@@ -4,14 +4,12 @@
 
 #include "journal/audit_chain.hpp"
 #include "journal/branches.hpp"
-#include "journal/etcd/store.hpp"
+#include "journal/etcd/sagas.hpp"
 #include "journal/log_file.hpp"
 
 namespace tmd::etcd {
 namespace {
 
-// Few enough that a commit waiting behind a read or a prune hardly notices.
-constexpr std::size_t kPageSize = 1000;
 constexpr std::chrono::seconds kWindow{10};
 
 const std::string kOpen = "open/";
@@ -38,17 +36,6 @@ Record record_of(const Store& store, const api::Entry& entry) {
   return record;
 }
 
-// The entries of a folder whose names lie between the two. An empty name is no bound.
-api::Entries page_of(Store& store, const std::string& folder, const std::string& after,
-                     std::size_t limit, const std::string& before = {}) {
-  const std::string start = store.key(folder);
-  api::TxnReply reply =
-      store.read({get(start + after + '\0', before.empty() ? end_of(start) : start + before,
-                      static_cast<std::int64_t>(std::clamp<std::size_t>(limit, 1, INT32_MAX)))});
-  if (limit == 0) return {};  // which etcd would take for no limit
-  return std::move(*reply.mutable_results(0)->mutable_got());
-}
-
 // etcd walks its index over the whole range, whatever the limit. So this first tries the decisions
 // that began soon after the last one seen, or pruned.
 api::Entries page_of_done(Store& store, const std::string& after, std::size_t limit,
@@ -59,21 +46,11 @@ api::Entries page_of_done(Store& store, const std::string& after, std::size_t li
   const std::optional<xa::TxId> last = xa::TxId::parse(after);
   const xa::Time soon = (last ? last->begun : time_at(store.head().horizon())) + kWindow;
   if (soon < cutoff) {
-    api::Entries page = page_of(store, kDone, after, limit, before(soon));
+    api::Entries page = store.page_of(kDone, after, limit, before(soon));
     page.set_more(true);
     if (!page.entries().empty()) return page;
   }
-  return page_of(store, kDone, after, limit, before(cutoff));
-}
-
-void for_each_in(Store& store, const std::string& folder,
-                 const std::function<void(const api::Entry&)>& visit) {
-  for (std::string after;;) {
-    const api::Entries page = page_of(store, folder, after, kPageSize);
-    for (const api::Entry& entry : page.entries()) visit(entry);
-    if (!page.more()) return;
-    after = name_of(*page.entries().rbegin());
-  }
+  return store.page_of(kDone, after, limit, before(cutoff));
 }
 
 stored::Incarnation to_record(const xa::Incarnation& incarnation) {
@@ -204,20 +181,21 @@ xa::LogState EtcdLog::start() {
                      .distrust = store.head().distrust(),
                      .audit_length = store.head().audit_length(),
                      .shared = true};
-  for_each_in(store, kIncarnations, [&](const api::Entry& entry) {
+  store.for_each_in(kIncarnations, [&](const api::Entry& entry) {
     state.lineage.push_back(from_record(record_of<stored::Incarnation>(store, entry)));
   });
   state.lineage.push_back(from_record(store.head().current()));
-  for_each_in(store, kDatabases, [&](const api::Entry& entry) {
+  store.for_each_in(kDatabases, [&](const api::Entry& entry) {
     const auto record = record_of<stored::Binding>(store, entry);
     state.databases[name_of(entry)] = {record.database(), record.pardoned()};
   });
-  for_each_in(store, kDrains, [&](const api::Entry& entry) {
+  store.for_each_in(kDrains, [&](const api::Entry& entry) {
     state.draining[name_of(entry)] = record_of<stored::Drain>(store, entry).draining();
   });
-  for_each_in(store, kOpen, [&](const api::Entry& entry) {
+  store.for_each_in(kOpen, [&](const api::Entry& entry) {
     state.unfinished.push_back(decision_of(store, entry));
   });
+  load_sagas(store, state);
   return state;
 }
 
@@ -227,6 +205,7 @@ void EtcdLog::write(const xa::LogBatch& batch) {
     add_decisions(*store_, batch.decisions, operations);
     add_resources(*store_, batch, operations);
     add_audit(*store_, batch.audit, head, operations);
+    add_sagas(*store_, batch.sagas, operations);
     if (batch.position) head.mutable_current()->set_position(*batch.position);
     if (batch.distrust) head.set_distrust(*batch.distrust);
     if (batch.horizon) raise_horizon(head, *batch.horizon);
@@ -237,26 +216,21 @@ void EtcdLog::write(const xa::LogBatch& batch) {
 // The horizon comes from the last read, so it covers whatever the earlier ones have missed.
 xa::Lookup EtcdLog::find(std::span<const xa::TxId> ids) {
   xa::Lookup lookup;
-  do {
-    Operations gets;
-    for (; !ids.empty() && gets.size() < kMaxOperations; ids = ids.subspan(1)) {
-      for (const std::string& folder : {kOpen, kDone}) {
-        gets.push_back(get(store_->key(folder + ids.front().str())));
-      }
+  Operations gets;
+  for (const xa::TxId& id : ids) {
+    for (const std::string& folder : {kOpen, kDone}) {
+      gets.push_back(get(store_->key(folder + id.str())));
     }
-    const api::TxnReply reply = store_->read(gets);
-    for (const api::Result& result : reply.results()) {
-      for (const api::Entry& entry : result.got().entries()) {
-        lookup.found.push_back(decision_of(*store_, entry));
-      }
-    }
-  } while (!ids.empty());
+  }
+  if (gets.empty()) store_->read({});
+  store_->for_each_of(
+      gets, [&](const api::Entry& entry) { lookup.found.push_back(decision_of(*store_, entry)); });
   lookup.horizon = time_at(store_->head().horizon());
   return lookup;
 }
 
 xa::AuditPage EtcdLog::audit_page(std::uint64_t after, std::size_t limit) {
-  const api::Entries found = page_of(*store_, kAudit, sortable(after), limit);
+  const api::Entries found = store_->page_of(kAudit, sortable(after), limit);
   xa::AuditPage page{.length = store_->head().audit_length(), .head = store_->head().audit_head()};
   for (const api::Entry& entry : found.entries()) {
     const auto link = record_of<stored::AuditLink>(*store_, entry);
@@ -293,6 +267,15 @@ bool EtcdLog::prune(xa::Time cutoff) {
   return page.more();
 }
 
+std::vector<xa::SagaRecord> EtcdLog::find_sagas(std::span<const std::string> names) {
+  return etcd::find_sagas(*store_, names);
+}
+
+std::vector<xa::SagaRecord> EtcdLog::finished_sagas(const xa::SagaMark& after, xa::Time before,
+                                                    std::size_t limit) {
+  return etcd::finished_sagas(*store_, after, before, limit);
+}
+
 std::vector<xa::Decision> EtcdLog::finished_after(const std::string& after, std::size_t limit) {
   const api::Entries page = page_of_done(*store_, after, limit, xa::kNever);
   std::vector<xa::Decision> decisions;
@@ -309,7 +292,8 @@ void EtcdLog::reset(xa::LogId id, const std::vector<xa::Incarnation>& lineage,
     head.set_distrust(distrust);
     *head.mutable_current() = to_record(lineage.back());
     Operations operations;
-    for (const std::string& folder : {kOpen, kDone, kIncarnations, kDatabases, kDrains, kAudit}) {
+    for (const std::string& folder :
+         {kOpen, kDone, kIncarnations, kDatabases, kDrains, kAudit, kSagas}) {
       operations.push_back(erase(store_->key(folder), end_of(store_->key(folder))));
     }
     return operations;

@@ -6,6 +6,7 @@
 //   open/ID, done/ID      each decision is under one of the two; ids sort by begin time
 //   databases/RESOURCE, drains/RESOURCE
 //   audit/SEQUENCE
+//   sagas/                see journal/etcd/sagas.hpp
 //
 // journal/etcd/store.hpp makes each call atomic, and conditional on the mandate.
 #pragma once
@@ -29,6 +30,9 @@ class EtcdLog : public journal::MovableLog {
   xa::Lookup find(std::span<const xa::TxId> ids) override;
   xa::AuditPage audit_page(std::uint64_t after, std::size_t limit) override;
   bool prune(xa::Time cutoff) override;
+  std::vector<xa::SagaRecord> find_sagas(std::span<const std::string> names) override;
+  std::vector<xa::SagaRecord> finished_sagas(const xa::SagaMark& after, xa::Time before,
+                                             std::size_t limit) override;
 
   std::vector<xa::Decision> finished_after(const std::string& after, std::size_t limit) override;
   void reset(xa::LogId id, const std::vector<xa::Incarnation>& lineage,

@@ -62,6 +62,36 @@ api::TxnReply Store::read(const Operations& gets) {
   }
 }
 
+api::Entries Store::page_of(const std::string& folder, const std::string& after, std::size_t limit,
+                            const std::string& before) {
+  const std::string start = key(folder);
+  api::TxnReply reply =
+      read({get(start + after + '\0', before.empty() ? end_of(start) : start + before,
+                static_cast<std::int64_t>(std::clamp<std::size_t>(limit, 1, INT32_MAX)))});
+  if (limit == 0) return {};  // which etcd would take for no limit
+  return std::move(*reply.mutable_results(0)->mutable_got());
+}
+
+void Store::for_each_in(const std::string& folder, const Visit& visit) {
+  for (std::string after;;) {
+    const api::Entries page = page_of(folder, after, kPageSize);
+    for (const api::Entry& entry : page.entries()) visit(entry);
+    if (!page.more()) return;
+    after = name_in(folder, *page.entries().rbegin());
+  }
+}
+
+void Store::for_each_of(std::span<const api::Operation> gets, const Visit& visit) {
+  while (!gets.empty()) {
+    const std::span some = gets.first(std::min(gets.size(), kMaxOperations));
+    gets = gets.subspan(some.size());
+    const api::TxnReply reply = read({some.begin(), some.end()});
+    for (const api::Result& result : reply.results()) {
+      for (const api::Entry& entry : result.got().entries()) visit(entry);
+    }
+  }
+}
+
 void Store::change(const Plan& plan) {
   do {
     place_staged();

@@ -28,6 +28,9 @@ inline constexpr std::uint32_t kFormat = 1;
 // etcd's default --max-txn-ops.
 inline constexpr std::size_t kMaxOperations = 128;
 
+// Few enough that a commit waiting behind a read or a prune hardly notices.
+inline constexpr std::size_t kPageSize = 1000;
+
 using Operations = std::vector<api::Operation>;
 
 // Blocking, and used by one thread at a time. Calls throw xa::LogError.
@@ -44,6 +47,18 @@ class Store {
 
   // At most kMaxOperations gets.
   api::TxnReply read(const Operations& gets);
+
+  // The entries of a folder whose names lie between the two. An empty name is no bound.
+  api::Entries page_of(const std::string& folder, const std::string& after, std::size_t limit,
+                       const std::string& before = {});
+  std::string name_in(const std::string& folder, const api::Entry& entry) const {
+    return entry.key().substr(root_.size() + folder.size());
+  }
+
+  // In as many reads as it takes.
+  using Visit = std::function<void(const api::Entry&)>;
+  void for_each_in(const std::string& folder, const Visit& visit);
+  void for_each_of(std::span<const api::Operation> gets, const Visit& visit);
 
   // `plan` amends the head, and returns operations that each touch other keys. It is called again
   // if an earlier write turns out to have landed.

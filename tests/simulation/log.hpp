@@ -30,6 +30,12 @@ class Log final : public xa::Log {
   bool prune(Time cutoff) override;
   xa::AuditPage audit_page(std::uint64_t after, std::size_t limit) override;
 
+  // Sagas have a simulation of their own, and none is written here.
+  std::vector<xa::SagaRecord> find_sagas(std::span<const std::string>) override { return {}; }
+  std::vector<xa::SagaRecord> finished_sagas(const xa::SagaMark&, Time, std::size_t) override {
+    return {};
+  }
+
   // The daemon has died, or is about to be deposed.
   void lose_cache();
 

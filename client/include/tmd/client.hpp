@@ -20,6 +20,7 @@
 #include <tmd/connection.hpp>
 #include <tmd/errors.hpp>
 #include <tmd/outcome.hpp>
+#include <tmd/saga.hpp>
 
 namespace tmd {
 
@@ -238,6 +239,16 @@ class Client {
 
   // What became of a transaction. Throws Unavailable.
   Outcome outcome(std::string_view id_or_token) const;
+
+  // Starts a saga that the daemon's config defines, or finds the one that has this key. `input` is
+  // a JSON object. Throws SagaConflict, UsageError or Unavailable, which start nothing, or
+  // OutcomeUnknown, after which it is safe to call again.
+  Saga start_saga(std::string_view name, std::string_view key, std::string_view input,
+                  const SagaOptions& options = {}) const;
+
+  // Nothing if it was never started, or ended too long ago. Throws UsageError or Unavailable.
+  std::optional<Saga> saga(std::string_view name, std::string_view key,
+                           const SagaOptions& options = {}) const;
 
  private:
   std::shared_ptr<client::SessionPool> sessions_;

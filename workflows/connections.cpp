@@ -1,0 +1,100 @@
+#include "workflows/connections.hpp"
+
+#include <fmt/format.h>
+
+#include "adapters/mysql/resource.hpp"
+#include "adapters/mysql/sql.hpp"
+#include "adapters/mysql/work.hpp"
+#include "adapters/postgres/resource.hpp"
+#include "adapters/postgres/sql.hpp"
+#include "adapters/postgres/work.hpp"
+#include "recovery/engine.hpp"
+#include "xa/branch_sql.hpp"
+
+namespace tmd::workflows {
+namespace {
+
+using adapters::SqlResource;
+
+// Throws xa::ResourceError.
+std::unique_ptr<SqlResource> log_in(const xa::ResourceConfig& account) {
+  std::unique_ptr<SqlResource> database = account.info.dialect == Dialect::PostgreSQL
+                                              ? postgres::make_resource(account)
+                                              : mysql::make_resource(account);
+  database->open();
+  return database;
+}
+
+void require_admitted(SqlResource& database, const xa::Warrant& warrant) {
+  const std::optional<xa::Identity> identity = database.identity(warrant.log);
+  if (identity && identity->database == warrant.database) return;
+  throw xa::ResourceError(std::string(adapters::kOtherDatabase));
+}
+
+}  // namespace
+
+Clearance clearance(const recovery::Engine& engine, const std::string& resource) {
+  const auto entry = engine.sites().find(resource);
+  if (entry == engine.sites().end() || !entry->second.info().has_tables()) {
+    return {fmt::format("tmd's config has no resource \"{}\" with tables", resource)};
+  }
+  const recovery::Site& site = entry->second;
+  if (!engine.provenance().distrust().empty()) return {engine.provenance().distrust()};
+  if (site.draining_since()) return {fmt::format("\"{}\" is drained for maintenance", resource)};
+  if (!site.trouble().empty()) return {site.trouble()};
+  const recovery::Credentials known = engine.provenance().credentials(site.info());
+  if (!site.admitted() || !known.database) {
+    return {fmt::format("tmd is connecting to \"{}\"", resource)};
+  }
+  return {"", {known.log, *known.database, known.current.number, known.current.token}};
+}
+
+std::unique_ptr<xa::WorkConnection> make_connection(const xa::ResourceConfig& account,
+                                                    std::stop_token stop, Isolation isolation) {
+  return account.info.dialect == Dialect::PostgreSQL
+             ? postgres::make_work(account, std::move(stop), isolation)
+             : mysql::make_work(account, std::move(stop), isolation);
+}
+
+std::vector<std::string> rights_on(const xa::ResourceInfo& resource, const xa::WorkTable& table) {
+  const bool postgres = resource.dialect == Dialect::PostgreSQL;
+  const auto name = postgres ? postgres::table_name : mysql::table_name;
+  std::vector<std::string> rights{fmt::format("{} ON {}", table.rights, table.name),
+                                  "SELECT ON " + name(resource.schema, adapters::kIdentityTable)};
+  if (postgres) rights.push_back("USAGE ON SCHEMA " + xa::enclose(resource.schema, '"'));
+  return rights;
+}
+
+std::string provide_table(const xa::WorkLogin& login, const xa::Warrant& warrant,
+                          const xa::WorkTable& table, bool may_create,
+                          const std::stop_token& stop) try {
+  const std::unique_ptr<SqlResource> worker = log_in(login.worker);
+  std::vector<std::string> trials = table.trials;
+  trials.push_back(fmt::format("SELECT 1 FROM {} WHERE 1 = 0", worker->identity_table()));
+  if (!worker->first_error(trials)) return {};
+  if (stop.stop_requested()) return "tmd is stopping";
+
+  std::vector<std::string> grants;
+  for (const std::string& right : rights_on(login.worker.info, table)) {
+    grants.push_back(fmt::format("GRANT {} TO {}", right, worker->grantee()));
+  }
+  const std::unique_ptr<SqlResource> owner = log_in(login.owner);
+  require_admitted(*owner, warrant);
+  const bool left_to_worker = may_create && owner->first_error(table.definition);
+  if (owner->grantee() != worker->grantee()) {
+    for (const std::string& grant : grants) owner->attempt(grant);
+    if (left_to_worker && !worker->first_error({trials.back()})) {
+      require_admitted(*worker, warrant);
+      worker->first_error(table.definition);
+    }
+  }
+  const std::optional<DatabaseError> error = worker->first_error(trials);
+  if (!error) return {};
+  return fmt::format("{} cannot be used: {}. Have a DBA run: {}; {};", table.name,
+                     xa::describe(*error), fmt::join(table.definition, "; "),
+                     fmt::join(grants, "; "));
+} catch (const xa::ResourceError& error) {
+  return error.what();
+}
+
+}  // namespace tmd::workflows

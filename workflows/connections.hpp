@@ -1,0 +1,38 @@
+// workflows/connections.hpp: how sagas and the outbox come by a database that they may work on.
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "xa/work.hpp"
+
+namespace tmd::recovery {
+class Engine;
+}
+
+namespace tmd::workflows {
+
+struct Clearance {
+  std::string obstacle;  // why no work may start there now; empty if it may
+  xa::Warrant warrant;
+};
+
+// On the engine's thread. The resource need not be in the config.
+Clearance clearance(const recovery::Engine& engine, const std::string& resource);
+
+// Not yet open. A stop, from any thread, breaks off what it waits for.
+std::unique_ptr<xa::WorkConnection> make_connection(const xa::ResourceConfig& account,
+                                                    std::stop_token stop,
+                                                    Isolation isolation = Isolation::Default);
+
+// What the working account needs for the table, as each stands between GRANT and TO.
+std::vector<std::string> rights_on(const xa::ResourceInfo& resource, const xa::WorkTable& table);
+
+// Sees to it that the working account can use the table, as far as the daemon's own account may
+// create and grant. Returns why it cannot, with the SQL that mends it, or nothing. It blocks, on
+// connections of its own.
+std::string provide_table(const xa::WorkLogin& login, const xa::Warrant& warrant,
+                          const xa::WorkTable& table, bool may_create, const std::stop_token& stop);
+
+}  // namespace tmd::workflows
