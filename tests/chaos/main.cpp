@@ -50,6 +50,17 @@ void print_faults(const FaultCounts& faults) {
   fmt::print("| all | {} |\n", total);
 }
 
+// A run proves nothing about a route that was often tried and never committed.
+void require_commits(const Town& town, Findings& findings) {
+  constexpr int kOften = 50;
+  std::map<std::string_view, Tally> routes;
+  for (const auto& [id, history] : town.testimony()) routes[history.route->name].add(history);
+  for (const auto& [route, tally] : routes) {
+    if (tally.committed > 0 || tally.rolled_back + tally.unknown < kOften) continue;
+    findings.push_back(fmt::format("nothing was committed by the route \"{}\"", route));
+  }
+}
+
 // Returns the total.
 Tally print_answers(const Town& town) {
   std::map<std::string, Tally> paths;
@@ -86,6 +97,7 @@ Findings weather(Town& town, const Length& length, std::uint32_t seed) try {
   if (town.etcd) fmt::print("\nThe leader changed {} times.\n", town.changes_of_leader());
   Findings findings = town.close();
   if (print_answers(town).committed == 0) findings.emplace_back("nothing was committed");
+  require_commits(town, findings);
   return findings;
 } catch (const std::exception& error) {
   return {error.what()};
