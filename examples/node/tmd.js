@@ -1,10 +1,13 @@
 // A client of tmd's HTTP API. It runs the statements that the daemon names and sends back what they
-// gave, so it knows nothing of two-phase commit. docs/http.md shows how to use it.
+// gave, so it decides nothing. docs/http.md shows how to use it.
 'use strict';
 const { randomUUID } = require('node:crypto');
 const { setImmediate: flushed, setTimeout: sleep } = require('node:timers/promises');
 
 const AS_TEXT = { getTypeParser: () => String };
+
+// After a longer silence the daemon may be gone, and a head start would leave locks until it is back.
+const HEAD_START_MS = 100;
 
 // Of a branch that the daemon is still to finish.
 const OUTSTANDING = ['OPEN', 'PENDING', 'RETURNED'];
@@ -100,8 +103,7 @@ class Transaction {
   // commit() throws unless it succeeds, and prepare() only if the transaction cannot commit. The
   // error has the fields of an Ending.
   async commit(fields) {
-    if (this.state === 'OPEN') this.running = this.headStart.splice(0).map((task) => this.drivers[task.connection].run(task));
-    return this.expect('COMMITTED', await this.call('commit', { head_start: this.running.length > 0, ...fields })).ending;
+    return this.expect('COMMITTED', await (this.state === 'OPEN' ? this.call('commit', { ...fields, head_start: this.startAhead() }) : this.last)).ending;
   }
 
   async prepare() {
@@ -113,6 +115,11 @@ class Transaction {
   // These two give the Ending. The connections are then the application's again.
   async wait() { return (await this.last).ending; }
   async rollback(reason) { return (await (this.state === 'OPEN' ? this.call('rollback', { reason }) : this.last)).ending; }
+
+  startAhead() {
+    if (performance.now() - this.heardAt < HEAD_START_MS) this.running = this.headStart.map((task) => this.drivers[task.connection].run(task));
+    return this.running.length > 0;
+  }
 
   async open(method, fields) {
     const { options } = this.client;
@@ -132,6 +139,7 @@ class Transaction {
 
   call(method, fields) {
     if (this.state === 'ENDED') return this.last;
+    this.state = 'RUN';
     this.mayCommit ||= method === 'commit' || method === 'prepare';
     return (this.last = this.follow(method, fields).catch((error) => this.lose(error)));
   }
@@ -141,7 +149,7 @@ class Transaction {
     for (;;) {
       const step = await client.post(method, { key, id: this.id, step: this.step, ...fields }, this);
       this.lease ??= setInterval(() => this.renew(), client.options.lease_ms / 3).unref();
-      Object.assign(this, { id: step.id, step: step.step, state: step.state, headStart: step.head_start });
+      Object.assign(this, { id: step.id, step: step.step, state: step.state, headStart: step.head_start, heardAt: performance.now() });
       for (const number of step.close) this.drivers[number].close();
       if (step.ending || step.refusal) clearInterval(this.lease);
       if (step.state !== 'RUN') return step;

@@ -78,6 +78,7 @@ void Client::run_transaction() {
   thread_.sleep(around_.peaceful ? 0ms : stage_.latency());
 
   const bool commits = enlisted && stage_.chance(95);
+  if (commits && stage_.chance(30)) start_ahead();
   const Committer::Conclusion conclusion =
       drive(commits ? committer_->commit(now()) : committer_->rollback({"given up"}, now()));
   stage_.trace(name, "{} ends: {} ({})", tx_->name, to_string(conclusion.outcome),
@@ -102,6 +103,7 @@ void Client::enter(Transaction& tx, Role& role) {
   role.attended = !session_->cut;
   tx_session_ = session_;
   sent_intent_ = false;
+  ahead_.clear();
 }
 
 bool Client::enlist(Database& database, bool writes) {
@@ -177,11 +179,33 @@ void Client::count(const Committer::Conclusion& conclusion) {
              name);
 }
 
+// As an HTTP caller does, whose request to commit then travels for a while.
+void Client::start_ahead() {
+  ahead_ = committer_->head_start();
+  if (ahead_.empty()) return;
+  stage_.saw("a client takes a head start", name);
+  committer_->take_head_start();
+  send(ahead_);
+  stage_.moment();
+  thread_.sleep(around_.peaceful ? 0ms : stage_.latency());
+}
+
 // A process can die between two sends.
-Client::Step Client::take(const Committer::Work& work) {
-  for (const auto& [number, operation] : work.commands) {
+void Client::send(const std::vector<Committer::Command>& commands) {
+  for (const auto& [number, operation] : commands) {
     parts_[number].database->send(*parts_[number].backend, operation);
     thread_.sleep(stage_.one_of({0ms, 0ms, 1ms}));
+  }
+}
+
+Client::Step Client::take(const Committer::Work& work) {
+  if (ahead_.empty()) {
+    send(work.commands);
+  } else if (!std::ranges::equal(
+                 std::exchange(ahead_, {}), work.commands, [](auto one, auto other) {
+                   return one.branch == other.branch && one.operation == other.operation;
+                 })) {
+    throw Violation("the first work of {} is not its head start", tx_->name);
   }
   if (work.commands.front().operation == Operation::CommitPrepared && !committer_->is_joiner() &&
       stage_.chance(20)) {

@@ -69,6 +69,8 @@ class Client {
   Committer::Conclusion drive(Step step);
   Step advance(const Step& step);
   void count(const Committer::Conclusion& conclusion);
+  void start_ahead();
+  void send(const std::vector<Committer::Command>& commands);
   Step take(const Committer::Work& work);
   Step take(const Committer::Ask& ask);
   Step take(const Committer::Poll& poll);
@@ -98,6 +100,7 @@ class Client {
   Duration welcome_skew_{};
   std::optional<Committer> committer_;
   std::vector<Part> parts_;
+  std::vector<Committer::Command> ahead_;  // sent, and not yet asked for
   bool sent_intent_ = false;
   std::optional<View> view_;  // if it is a snapshot
 

@@ -17,6 +17,7 @@ inline constexpr auto kSituations = std::to_array<std::string_view>({
     "an overlapped commit with a joined writer",
     "a last-resource commit with a joined writer",
     "a one-phase commit that was shared",
+    "a client takes a head start",
     "a join is refused",
     "a seal is refused",
     "a joiner leaves",

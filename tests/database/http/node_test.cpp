@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <future>
 
 #include "tests/database/http/caller.hpp"
 #include "tests/support/node.hpp"
@@ -107,22 +108,46 @@ TEST_F(NodeClient, WithoutItsLeaseItWaitsUntilACommitIsVisible) {
   EXPECT_THAT(out, EndsWith("0 pending\nCOMMITTED\n"));
 }
 
-TEST_F(NodeClient, AForeseenEndingDoesNotStandIfATaskFails) {
-  std::atomic<bool> waited = false;
-  link_.on_reply("COMMIT PREPARED", [&] {
-    postgres.exec(
-        "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity "
-        "WHERE state = 'idle' AND query LIKE '%PREPARE TRANSACTION%'");
+TEST_F(NodeClient, ACommitWaitsForOneRequest) {
+  std::promise<void> exited;
+  std::atomic<bool> prepared_ahead = false;
+  link_.before(R"("head_start":true)", [&] {
+    prepared_ahead = eventually([&] { return bank.prepared().size() == 2; });
     return Proxy::Verdict::Forward;
   });
+  std::atomic<bool> told = false;
+  link_.before(R"("step":4,)", [&, gone = exited.get_future().share()] {
+    gone.wait();
+    told = true;
+    return Proxy::Verdict::Forward;
+  });
+  const Finished teller = run(teller_with(R"({"clock": 0})"));
+  exited.set_value();
+  EXPECT_THAT(teller.out, EndsWith("COMMITTED\n"));
+  EXPECT_TRUE(prepared_ahead);
+  EXPECT_TRUE(eventually([&] { return told.load(); }));
+  expect_committed(id_in(teller.out));
+}
+
+TEST_F(NodeClient, AfterASilenceItPreparesNothingUnasked) {
+  link_.before("/v1/commit", [&] {
+    daemon.kill();
+    return Proxy::lose();
+  });
+  const std::string out = must_run(teller_with(R"({"clock": 101, "patience": 300})"));
+  EXPECT_THAT(out, EndsWith("UNKNOWN\n"));
+  EXPECT_THAT(bank.prepared(), testing::IsEmpty());
+}
+
+// With its lock gone, the connection's OK to the commit proves nothing.
+TEST_F(NodeClient, AForeseenEndingDoesNotStandWithoutItsProof) {
   link_.on_reply(R"("state":"ENDED")", [&] {
-    waited = true;
-    return Proxy::Verdict::Forward;
+    link_.refuse();
+    return Proxy::lose();
   });
-  const std::string out = must_run(teller_js("SELECT 1"));
-  EXPECT_TRUE(waited);
-  EXPECT_TRUE(in_ledger(bank.orders, id_in(out)) && in_ledger(bank.stock, id_in(out)));
-  EXPECT_THAT(out, EndsWith("0 pending\nCOMMITTED\n"));
+  const std::string out =
+      must_run(teller_with(R"-({"stock": "DO RELEASE_ALL_LOCKS()", "patience": 300})-"));
+  EXPECT_THAT(out, EndsWith("UNKNOWN\n"));
 }
 
 TEST_F(NodeClient, WithoutItsLeaseItKnowsThatARollbackStands) {

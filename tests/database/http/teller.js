@@ -2,14 +2,15 @@
 //
 //   teller.js HTTP_PORT ORDERS_URL STOCK_URL LAST_STATEMENT [TOKEN]
 //
-// The variable TELLER may hold JSON: the client's `options`, a statement to run `first`, and `end`.
+// The variable TELLER may hold JSON: the client's `options`, a statement to run `first`, one to run on
+// `stock` last, the `end`, and the `patience` for it. With `clock`, the work seems to take that long.
 'use strict';
 const { createConnection } = require('mysql2/promise');
 const pg = require('pg');
 const tmd = require('../../../examples/node/tmd.js');
 
 const [port, ordersUrl, stockUrl, last, token] = process.argv.slice(2);
-const { options, first, end = 'commit' } = JSON.parse(process.env.TELLER ?? '{}');
+const { options, first, stock: lastOnStock, clock, patience, end = 'commit' } = JSON.parse(process.env.TELLER ?? '{}');
 
 async function transfer(orders, stock) {
   const client = new tmd.Client({ host: '127.0.0.1', port }, { patience_ms: 60000, ...options });
@@ -22,6 +23,9 @@ async function transfer(orders, stock) {
     await database.query(`INSERT INTO ledger VALUES ('${tx.id}', ${amount})`);
   }
   await orders.query(last).catch(() => {});
+  if (lastOnStock) await stock.query(lastOnStock);
+  if (clock !== undefined) performance.now = () => tx.heardAt + clock;
+  client.options.patience_ms = patience ?? client.options.patience_ms;
   if (!token) return tx[end]();
   await tx.prepare();
   console.log('PREPARED');
