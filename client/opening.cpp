@@ -38,7 +38,8 @@ Opening begin(SessionPool& pool, const TransactionOptions& options) {
     const xa::TxId id = session->next_id();
     if (!session->begin({id.sequence, id.begun, options.timeout, first_begun})) continue;
     const bool overlap = session->welcome().overlap;
-    return {std::move(session), id, {id.begun + options.timeout, options.patience, overlap}};
+    return {
+        std::move(session), id, {id.begun, id.begun + options.timeout, options.patience, overlap}};
   }
   throw Unavailable({.summary = kSummary, .detail = xa::kDaemonLost.reason});
 }
@@ -60,8 +61,8 @@ Opening join(SessionPool& pool, std::string_view token, xa::Duration patience) {
         session->ask<xa::Joined>(xa::Join{parsed->str()}, give_up);
     if (!joined) continue;
     if (joined->refusal.empty()) {
-      return {std::move(session), parsed->id, xa::Committer::of_joiner(*joined, patience),
-              parsed->str()};
+      return {std::move(session), parsed->id,
+              xa::Committer::of_joiner(parsed->id.begun, *joined, patience), parsed->str()};
     }
     pool.give_back(std::move(session));
     throw JoinRefused({id, summary, joined->refusal});

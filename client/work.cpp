@@ -30,9 +30,7 @@ Work::Work(std::shared_ptr<SessionPool> pool, Opening opening, const Transaction
       id_(opening.id),
       name_(id_.str()),
       token_(std::move(opening.token)),
-      committer_(std::move(opening.committer)) {
-  committer_.note_begin(id_.begun);
-}
+      committer_(std::move(opening.committer)) {}
 
 Work::~Work() { abandon(); }
 

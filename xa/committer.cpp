@@ -273,8 +273,7 @@ std::vector<BranchNumber> Committer::with(Twist twist) const {
 Committer::Step Committer::after_readers(Time now) {
   if (path_ == Path::OnePhase) {
     const bool writes = std::ranges::count(parts_, Stage::Active, &Part::stage) > 0;
-    return writes && now >= may_be_victim_from_ ? ask_why(Phase::MakingSure, now)
-                                                : commit_alone(now);
+    return writes && may_be_victim(now) ? ask_why(Phase::MakingSure, now) : commit_alone(now);
   }
   phase_ = Phase::Intending;
   return Intent{};
@@ -339,7 +338,7 @@ Committer::Step Committer::work(Phase phase, std::vector<Command> commands, Time
 // To the victim of a deadlock, it only looks as if a statement was cancelled.
 Committer::Step Committer::finished(Time now) {
   if (conclusion_.outcome != Outcome::RolledBack || conclusion_.cause.retryable ||
-      now < may_be_victim_from_ || overdue(now) || parts_.empty()) {
+      !may_be_victim(now) || overdue(now) || parts_.empty()) {
     return release();
   }
   return ask_why(Phase::Wondering, now);

@@ -87,15 +87,11 @@ class Committer {
   using Step = std::variant<Work, Intent, Ask, Poll, Release, Conclusion>;
 
   // `overlap` is the daemon's setting.
-  Committer(Time deadline, Duration patience, bool overlap)
-      : deadline_(deadline), patience_(patience), overlap_(overlap) {}
+  Committer(Time begun, Time deadline, Duration patience, bool overlap)
+      : begun_(begun), deadline_(deadline), patience_(patience), overlap_(overlap) {}
 
-  static Committer of_joiner(const Joined& joined, Duration patience);
+  static Committer of_joiner(Time begun, const Joined& joined, Duration patience);
   bool is_joiner() const { return path_ == Path::Joined; }
-
-  // Has a rollback or a one-phase commit ask the daemon whether the transaction is the victim of a
-  // deadlock, if it is old enough for that.
-  void note_begin(Time begun) { may_be_victim_from_ = begun + kYoungestVictim; }
 
   // Others may have joined from now on.
   void share() { shared_ = true; }
@@ -148,6 +144,7 @@ class Committer {
 
   Time deadline() const { return deadline_; }
   bool overdue(Time now) const { return now >= deadline_; }
+  bool may_be_victim(Time now) const { return now >= begun_ + kYoungestVictim; }  // of a deadlock
 
  private:
   enum class Path { OnePhase, Classic, Overlapped, LastResource, Joined };
@@ -207,6 +204,7 @@ class Committer {
   bool has_joined_writers() const;
   void renew_patience(Time now);
 
+  Time begun_;
   Time deadline_;
   Duration patience_;
   bool overlap_;
@@ -225,7 +223,6 @@ class Committer {
   bool needs_confirmation_ = false;
   bool commit_on_record_ = true;  // in the log, or in a witness
   Time give_up_at_;
-  Time may_be_victim_from_ = kNever;
   int polls_ = 0;
 };
 

@@ -12,8 +12,8 @@
 
 namespace tmd::xa {
 
-Committer Committer::of_joiner(const Joined& joined, Duration patience) {
-  Committer committer(joined.deadline, patience, false);
+Committer Committer::of_joiner(Time begun, const Joined& joined, Duration patience) {
+  Committer committer(begun, joined.deadline, patience, false);
   committer.path_ = Path::Joined;
   committer.first_ = joined.first_branch;
   return committer;

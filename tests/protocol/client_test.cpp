@@ -29,7 +29,7 @@ class ClientStory {
     } else if (verb == "share") {
       committer_.share();
     } else if (verb == "joined") {
-      committer_ = Committer::of_joiner({"", first_branch(1), kDeadline}, kStoryPatience);
+      committer_ = Committer::of_joiner({}, {"", first_branch(1), kDeadline}, kStoryPatience);
     } else if (verb == "enlist") {
       numbers_.push_back(committer_.next_number());
       names_.push_back(words.at(1));
@@ -50,7 +50,7 @@ class ClientStory {
   }
 
  private:
-  static Committer make_committer(bool overlap) { return {kDeadline, kStoryPatience, overlap}; }
+  static Committer make_committer(bool overlap) { return {{}, kDeadline, kStoryPatience, overlap}; }
 
   static const ResourceInfo& resource(const std::string& name) {
     return *std::ranges::find(story_resources(), name, &ResourceInfo::name);
@@ -82,6 +82,9 @@ class ClientStory {
     if (verb == "sealed") return committer_.answered(sealed(words), now_);
     if (verb == "seal-refused") return committer_.answered(Sealed{"a joiner failed", true}, now_);
     if (verb == "heard") return committer_.answered(report(words), now_);
+    if (verb == "victim") {
+      return committer_.answered(Report{.reason = "a deadlock", .victim = true}, now_);
+    }
     if (verb == "silence") return committer_.answered({}, now_);
     throw std::invalid_argument("unknown input " + verb);
   }
@@ -135,6 +138,7 @@ class ClientStory {
         Match{[](const Commit&) { return "ask commit\n"; },
               [](const Abort&) { return "ask abort\n"; }, [](const Seal&) { return "ask seal\n"; },
               [](const Vote&) { return "vote\n"; }, [](const Await&) { return "await\n"; },
+              [](const Why&) { return "ask why\n"; },
               [](const auto&) { return "ask something else\n"; }},
         ask.request);
   }

@@ -52,12 +52,11 @@ void Client::begin(Duration timeout, Duration patience) {
                     welcome_.session, ++sequence_};
   Transaction& tx = around_.referee.begin(id, stage_.now() + timeout);
   enter(tx, tx.roles.front());
-  committer_.emplace(id.begun + timeout, patience, welcome_.overlap);
+  committer_.emplace(id.begun, id.begun + timeout, patience, welcome_.overlap);
   if (stage_.tracing()) {
     stage_.trace(name, "begins {} = {} on session {}, for {} ms", tx_->name, id.str(), id.session,
                  timeout.count());
   }
-  committer_->note_begin(id.begun);
   tell(xa::Begin{id.sequence, id.begun, timeout});
 }
 

@@ -40,7 +40,7 @@ void Client::serve(Transaction& tx, Role& role, Thread& caller, const std::strin
     return answer(false);
   }
   stage_.trace(name, "joins {}", tx.name);
-  committer_ = Committer::of_joiner(joined, pick({10ms, 100ms, 1500ms}));
+  committer_ = Committer::of_joiner(tx.id.begun, joined, pick({10ms, 100ms, 1500ms}));
 
   bool enlisted = true;
   for (int count = stage_.one_of({0, 1, 1, 1, 1, 2}); count > 0 && enlisted; --count) {

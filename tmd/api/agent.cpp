@@ -50,7 +50,7 @@ Agent::Agent(Switchboard& board, Histogram& commits, const Admission& admission,
       patience_(duration_of(
           "patience_ms", options.has_patience_ms() ? options.patience_ms() : kDefaultPatienceMs)),
       line_(std::make_shared<Line>(board, client_)),
-      committer_(Committer::of_joiner({}, patience_)),
+      committer_(Committer::of_joiner({}, {}, patience_)),
       timer_(board.loop()) {}
 
 // Sharing costs no round trip here, so every transaction has a token.
@@ -58,12 +58,11 @@ void Agent::begin(const api::BeginRequest& request) {
   const xa::Duration timeout = duration_of(
       "timeout_ms", request.has_timeout_ms() ? request.timeout_ms() : kDefaultTimeoutMs);
   id_ = line_->next_id();
-  committer_ = {id_.begun + timeout, patience_, line_->welcome().overlap};
+  committer_ = {id_.begun, id_.begun + timeout, patience_, line_->welcome().overlap};
   admit(request.enlist(), committer_);
 
   const xa::Token token{id_, transport::new_secret()};
   token_ = token.str();
-  committer_.note_begin(id_.begun);
   committer_.share();
   line_->tell(xa::Begin{id_.sequence, id_.begun, timeout});
   line_->ask(xa::Share{token.secret}, committer_.deadline(),
@@ -84,8 +83,7 @@ void Agent::join(const api::JoinRequest& request) {
     const xa::Token token = xa::Token::parse(request.token()).value();
     id_ = token.id;
     token_ = token.str();
-    committer_ = Committer::of_joiner(joined, patience_);
-    committer_.note_begin(id_.begun);
+    committer_ = Committer::of_joiner(id_.begun, joined, patience_);
     start_branches(request.enlist());
   };
   line_->ask(xa::Join{request.token()}, now() + patience_, guarded(heard));
