@@ -3,6 +3,8 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
+build_dir=build
+
 build_packages=(
   g++ cmake ninja-build pkgconf protobuf-compiler
   libboost-dev libcli11-dev libfmt-dev libmariadb-dev libmysqlcppconn-dev libpq-dev libprotobuf-dev
@@ -108,6 +110,14 @@ fetch_rabbitmq() (
   mv ../rabbitmq.partial ../rabbitmq
 )
 
+fetch_test_tools() {
+  fetch_promtool
+  fetch_pgbouncer
+  fetch_etcd
+  fetch_rabbitmq
+  fetch_node_modules
+}
+
 # The Python drivers and frameworks of today, and the linters, which Debian 12 has only in part.
 fetch_python() {
   local prefix=$1
@@ -121,13 +131,14 @@ fetch_python() {
 
 # One translation unit for each target, because most of the time goes into headers. So a name in an
 # anonymous namespace must be unique within its target.
+# shellcheck disable=SC2120 # further options for CMake
 configure() {
   install_packages "${build_packages[@]}"
-  CMAKE_GENERATOR=Ninja cmake -B build -DBUILD_TESTING=ON ${TMD_WERROR:+"-DTMD_WERROR=$TMD_WERROR"} \
+  CMAKE_GENERATOR=Ninja cmake -B "$build_dir" -DBUILD_TESTING=ON ${TMD_WERROR:+"-DTMD_WERROR=$TMD_WERROR"} \
     "-DTMD_TEST_DRIVERS_PREFIX=${TMD_TEST_DRIVERS_PREFIX:-}" \
-    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 --log-level=WARNING
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 --log-level=WARNING "$@"
 }
 
 build() {
-  cmake --build build --parallel "$(nproc)" --target "$@"
+  cmake --build "$build_dir" --parallel "$(nproc)" --target "$@"
 }
