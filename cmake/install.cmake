@@ -5,6 +5,13 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tmd)
 
+# Builds all that is installed, and no test.
+add_custom_target(product)
+add_dependencies(product tmd tmctl tmd_c_postgres tmd_c_mysql)
+if(TARGET tmd_python)
+  add_dependencies(product tmd_python)
+endif()
+
 install(TARGETS tmd tmctl tmd-switch)
 install(TARGETS tmd_xa tmd_sql tmd_transport tmd_client tmd_postgres tmd_mysql EXPORT tmd-targets)
 install(TARGETS tmd_libmysqlclient tmd_xopen EXPORT tmd-targets)

@@ -89,12 +89,12 @@ def is_broken(connection):
     return False
 
 
-def eventually(condition):
+def eventually(condition, interval=0.005):
     deadline = time.monotonic() + PATIENCE
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.005)
+        time.sleep(interval)
     return True
 
 
