@@ -22,7 +22,7 @@ include(cmake/targets.cmake)
 # The protocol, without I/O.
 tmd_library(xa xa/*.cpp)
 tmd_public_headers(xa xa/include)
-foreach(schema tmd audit inspection operations sagas)
+foreach(schema tmd audit inspection operations outbox sagas)
   tmd_message_schema(xa xa/${schema}.proto)
 endforeach()
 target_link_libraries(tmd_xa PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt protobuf::libprotobuf)
@@ -143,6 +143,16 @@ tmd_library(workflows workflows/*.cpp)
 target_link_libraries(tmd_workflows PUBLIC tmd::recovery tmd::settings tmd::sql
   PRIVATE tmd::work tmd::postgres_resource tmd::mysql_resource fmt::fmt)
 
+# The outbox: its relay, without I/O; its tables and destinations; its threads and config.
+tmd_library(relay workflows/outbox/*.cpp)
+target_link_libraries(tmd_relay PUBLIC tmd::xa PRIVATE fmt::fmt)
+tmd_library(outbox_adapters adapters/outbox/*.cpp adapters/amqp/*.cpp)
+target_link_libraries(tmd_outbox_adapters PUBLIC tmd::xa
+  PRIVATE tmd::http tmd::sql_resource tmd::postgres OpenSSL::SSL PkgConfig::librabbitmq)
+tmd_library(outbox tmd/outbox/*.cpp)
+target_link_libraries(tmd_outbox PUBLIC tmd::relay tmd::outbox_adapters tmd::workflows
+  PRIVATE tmd::call_settings tmd::http fmt::fmt protobuf::libprotobuf)
+
 # The daemon.
 file(GLOB daemon_sources CONFIGURE_DEPENDS tmd/*.cpp tmd/api/*.cpp)
 list(FILTER daemon_sources EXCLUDE REGEX "/main\\.cpp$")
@@ -152,7 +162,7 @@ tmd_message_schema(daemon tmd/api/api.proto)
 target_compile_definitions(tmd_daemon PUBLIC TMD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tmd_daemon
   PUBLIC tmd::recovery tmd::transport tmd::journal tmd::postgres_resource tmd::mysql_resource
-         tmd::xopen_resource tmd::settings tmd::etcd tmd::workflows
+         tmd::xopen_resource tmd::settings tmd::etcd tmd::workflows tmd::outbox
   PRIVATE Boost::headers fmt::fmt protobuf::libprotobuf spdlog::spdlog PkgConfig::libsystemd)
 tmd_program(tmd tmd/main.cpp)
 target_link_libraries(tmd PRIVATE tmd::daemon CLI11::CLI11)

@@ -4,11 +4,13 @@
 
 #include <CLI/CLI.hpp>
 
+#include "admin-cli/audited_options.hpp"
 #include "admin-cli/commands.hpp"
 #include "admin-cli/dba_options.hpp"
 #include "admin-cli/failure.hpp"
 #include "admin-cli/log_commands.hpp"
 #include "admin-cli/operate.hpp"
+#include "admin-cli/outbox_options.hpp"
 #include "admin-cli/reference.hpp"
 #include "xa/messages.hpp"
 
@@ -78,14 +80,6 @@ void add_restore_point(CLI::App& app, const GlobalOptions& global) {
       ->allow_extra_args(false);
   command->add_option("--reason", options->reason, "Why, for the audit trail");
   command->callback([&global, options] { restore_point(global, *options); });
-}
-
-CLI::App* add_audited(CLI::App& app, const char* name, const char* purpose,
-                      OperateOptions& options) {
-  CLI::App* command = app.add_subcommand(name, purpose);
-  command->add_option("--reason", options.reason, "Why, for the audit trail")->required();
-  command->add_flag("--yes", options.yes, "Do not ask for confirmation");
-  return command;
 }
 
 void add_resolve(CLI::App& app, const GlobalOptions& global, Verb verb, const char* name,
@@ -258,6 +252,7 @@ void dispatch(std::vector<std::string> arguments) {
   add_accept(app, global);
   add_drain(app, global);
   add_handover(app, global);
+  add_outbox(app, global);
   add_audit(app, global);
   add_backup(app, global);
   add_restore(app, global);

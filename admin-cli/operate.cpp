@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "admin-cli/output.hpp"
+#include "admin-cli/perform.hpp"
 #include "admin-cli/tables.hpp"
 #include "admin-cli/transaction_view.hpp"
 #include "client/session.hpp"
@@ -61,10 +62,24 @@ wire::Ruling send_command(const GlobalOptions& global, const wire::Request& requ
   return ruling;
 }
 
+// Empty if there is none.
+wire::Status::Group::Member leader_of(const wire::Status::Group& group) {
+  for (const wire::Status::Group::Member& member : group.members()) {
+    if (member.leader()) return member;
+  }
+  return {};
+}
+
+bool awaits_daemon(const wire::Branch& branch) {
+  return branch.state() == wire::Branch::PENDING || branch.state() == wire::Branch::RETURNED;
+}
+
+}  // namespace
+
 // What cannot be done is still sent, so that the attempt is audited. The daemon acts only if the
 // consequence is still the one that was shown.
 wire::Ruling perform(const GlobalOptions& global, Action action, const OperateOptions& options,
-                     std::string_view deed, const std::function<std::string()>& evidence = {}) {
+                     std::string_view deed, const std::function<std::string()>& evidence) {
   wire::Request request = request_for(action, options);
   request.mutable_operation()->set_preview(true);
   const wire::Ruling preview = ask(global, request, wire::Response::kRuling).ruling();
@@ -89,20 +104,6 @@ wire::Ruling perform(const GlobalOptions& global, Action action, const OperateOp
 void print_done(const GlobalOptions& global, const wire::Ruling& ruling) {
   print(global.json ? to_json(ruling) : "Done.\n");
 }
-
-// Empty if there is none.
-wire::Status::Group::Member leader_of(const wire::Status::Group& group) {
-  for (const wire::Status::Group::Member& member : group.members()) {
-    if (member.leader()) return member;
-  }
-  return {};
-}
-
-bool awaits_daemon(const wire::Branch& branch) {
-  return branch.state() == wire::Branch::PENDING || branch.state() == wire::Branch::RETURNED;
-}
-
-}  // namespace
 
 void check_texts(const OperateOptions& options) {
   if (options.reason.find_first_not_of(" \t\r\n") == std::string::npos) {

@@ -55,26 +55,31 @@ std::string option_entry(const CLI::Option& option) {
   return fmt::format(".TP\n{}\n{}\n", term, roff(text));
 }
 
+std::string command_entries(const CLI::App& parent, const std::string& prefix) {
+  std::string entries;
+  for (const CLI::App* command : parent.get_subcommands({})) {
+    const std::string name = prefix + command->get_name();
+    entries += fmt::format(".SS {}\n{}.\n", name, roff(command->get_description()));
+    if (command->get_footer() != parent.get_footer()) entries += roff(command->get_footer()) + '\n';
+    for (const CLI::Option* option : command->get_options()) {
+      if (option != command->get_help_ptr()) entries += option_entry(*option);
+    }
+    entries += command_entries(*command, name + ' ');
+  }
+  return entries;
+}
+
 std::string manual(const CLI::App& app) {
   std::string page = ".SH OPTIONS\n";
   for (const CLI::Option* option : app.get_options()) page += option_entry(*option);
-  page += ".SH COMMANDS\n";
-  for (const CLI::App* command : app.get_subcommands({})) {
-    page += fmt::format(".SS {}\n{}.\n", command->get_name(), roff(command->get_description()));
-    if (command->get_footer() != app.get_footer()) page += roff(command->get_footer()) + '\n';
-    for (const CLI::Option* option : command->get_options()) {
-      if (option != command->get_help_ptr()) page += option_entry(*option);
-    }
-  }
-  return page;
+  return page + ".SH COMMANDS\n" + command_entries(app, "");
 }
 
 // Nothing where a file's name or free text follows.
 Words candidates(const CLI::App& app, std::span<const std::string> before, bool dashed) {
-  const std::vector<const CLI::App*> commands = app.get_subcommands({});
+  const CLI::App* innermost = &app;
   std::vector<const CLI::Option*> options = app.get_options();
   const CLI::Option* awaiting_value = nullptr;
-  bool has_command = false;
   for (const std::string& word : before) {
     if (std::exchange(awaiting_value, nullptr) != nullptr) continue;
     for (const CLI::Option* option : options) {
@@ -82,11 +87,12 @@ Words candidates(const CLI::App& app, std::span<const std::string> before, bool 
         awaiting_value = option;
       }
     }
+    const std::vector<const CLI::App*> commands = innermost->get_subcommands({});
     const auto command = std::ranges::find(commands, word, &CLI::App::get_name);
-    if (command != commands.end() && !std::exchange(has_command, true)) {
-      std::erase(options, app.get_help_ptr());
-      std::ranges::copy((*command)->get_options(), std::back_inserter(options));
-    }
+    if (command == commands.end()) continue;
+    std::erase(options, innermost->get_help_ptr());
+    innermost = *command;
+    std::ranges::copy(innermost->get_options(), std::back_inserter(options));
   }
   if (awaiting_value != nullptr) return choices_of(*awaiting_value);
 
@@ -95,8 +101,9 @@ Words candidates(const CLI::App& app, std::span<const std::string> before, bool 
     for (const CLI::Option* option : options) {
       for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
     }
-  } else if (!has_command) {
-    for (const CLI::App* command : commands) words.push_back(command->get_name());
+  } else {
+    for (const CLI::App* command : innermost->get_subcommands({}))
+      words.push_back(command->get_name());
   }
   return words;
 }

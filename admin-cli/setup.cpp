@@ -11,6 +11,7 @@
 #include "admin-cli/sources.hpp"
 #include "admin-cli/utf8.hpp"
 #include "tmd/inspection_look.hpp"
+#include "workflows/connections.hpp"
 
 namespace tmd::cli {
 namespace {
@@ -41,7 +42,41 @@ std::string statements(const std::vector<std::string>& list) {
   return text;
 }
 
-wire::SetupScripts::Script script_for(const xa::ResourceConfig& resource,
+void append(xa::SetupStep& step, const xa::SetupStep& more) {
+  step.statements.insert(step.statements.end(), more.statements.begin(), more.statements.end());
+  step.removal.insert(step.removal.begin(), more.removal.begin(), more.removal.end());
+}
+
+// The tables of sagas and routes, for the account that works on them.
+std::vector<xa::SetupStep> work_steps(const daemon::Config& config,
+                                      const xa::ResourceInfo& resource,
+                                      const xa::Accounts& accounts) {
+  const std::vector<xa::WorkTable> tables = daemon::work_tables(config, resource);
+  if (tables.empty()) return {};
+  const xa::WorkLogin& login = config.work_logins.at(resource.name);
+  const std::unique_ptr<xa::Inspector> worker = daemon::make_inspector(login.worker);
+  const bool apart = login.worker != login.owner;
+
+  std::vector<xa::SetupStep> steps;
+  if (apart) {
+    steps.push_back({"The account of workflow_url checks that this is the right database."});
+    append(steps.back(), worker->grants(workflows::rights_beside_tables(resource), ""));
+  }
+  for (const xa::WorkTable& table : tables) {
+    xa::SetupStep step{table.purpose, table.definition, {"DROP TABLE " + table.name}};
+    append(step,
+           worker->grants({table.rights + " ON " + table.name}, apart ? "" : accounts.daemon));
+    for (const std::string& application : accounts.applications) {
+      if (table.application_rights.empty()) break;
+      append(step, worker->grants({table.application_rights + " ON " + table.name}, application));
+    }
+    steps.push_back(std::move(step));
+  }
+  return steps;
+}
+
+wire::SetupScripts::Script script_for(const daemon::Config& config,
+                                      const xa::ResourceConfig& resource,
                                       const xa::Accounts& accounts) {
   const std::string& name = resource.info.name;
   std::string setup = comment(
@@ -52,7 +87,9 @@ wire::SetupScripts::Script script_for(const xa::ResourceConfig& resource,
     setup += comment("No --application was given, so this lets no application use tmd yet.");
   }
   std::string removal;
-  for (const xa::SetupStep& step : daemon::make_inspector(resource)->setup(accounts)) {
+  std::vector<xa::SetupStep> steps = daemon::make_inspector(resource)->setup(accounts);
+  std::ranges::move(work_steps(config, resource.info, accounts), std::back_inserter(steps));
+  for (const xa::SetupStep& step : steps) {
     setup += '\n' + comment(step.comment) + statements(step.statements);
     removal.insert(0, statements(step.removal));
   }
@@ -77,10 +114,11 @@ void setup(const GlobalOptions& global, const SetupOptions& options) {
 
   wire::SetupScripts result;
   std::string text;
-  for (const xa::ResourceConfig& resource : resources_of(options.sources)) {
+  const daemon::Config config = config_of(options.sources);
+  for (const xa::ResourceConfig& resource : config.resources) {
     if (!options.resource.empty() && options.resource != resource.info.name) continue;
     const auto& script = *result.add_scripts() =
-        script_for(resource, {options.account, options.applications});
+        script_for(config, resource, {options.account, options.applications});
     text += (text.empty() ? "" : "\n\n") + (options.remove ? script.removal() : script.setup());
   }
   if (text.empty()) {

@@ -7,7 +7,6 @@
 
 #include "adapters/mysql/url.hpp"
 #include "adapters/postgres/url.hpp"
-#include "tmd/config.hpp"
 
 namespace tmd::cli {
 namespace {
@@ -53,11 +52,11 @@ std::vector<xa::ResourceConfig> read_db_options(const std::vector<std::string>& 
   return resources;
 }
 
-std::vector<xa::ResourceConfig> resources_of(const Sources& sources) {
+daemon::Config config_of(const Sources& sources) {
   try {
     if (sources.empty()) throw xa::Problem("--config or --db is required");
-    if (sources.config.empty()) return read_db_options(sources.databases);
-    return daemon::load_config(sources.config).resources;
+    if (sources.config.empty()) return {.resources = read_db_options(sources.databases)};
+    return daemon::load_config(sources.config);
   } catch (const xa::Problem& problem) {
     throw Failure(Exit::Usage, problem);
   }

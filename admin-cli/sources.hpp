@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "admin-cli/dba.hpp"
-#include "xa/resource.hpp"
+#include "tmd/config.hpp"
 
 namespace tmd::cli {
 
@@ -14,7 +14,11 @@ xa::Problem within(std::string_view context, const xa::Problem& problem);
 // From NAME=URL, each with the defaults of a config file. Throws xa::Problem.
 std::vector<xa::ResourceConfig> read_db_options(const std::vector<std::string>& arguments);
 
-// At least one. Throws a Failure with Exit::Usage.
-std::vector<xa::ResourceConfig> resources_of(const Sources& sources);
+// With at least one resource. Throws a Failure with Exit::Usage.
+daemon::Config config_of(const Sources& sources);
+
+inline std::vector<xa::ResourceConfig> resources_of(const Sources& sources) {
+  return config_of(sources).resources;
+}
 
 }  // namespace tmd::cli

@@ -85,7 +85,8 @@ void Operations::act(const Operation& operation, const xa::Ruling& agreed, const
   current.act(done, now);
 }
 
-Operations::Plan Operations::plan(const Operation& operation) {
+Plan Operations::plan(const Operation& operation) {
+  if (operation.planner) return operation.planner();
   switch (operation.action) {
     case Action::Commit:
     case Action::Abort:
@@ -96,7 +97,7 @@ Operations::Plan Operations::plan(const Operation& operation) {
   }
 }
 
-Operations::Plan Operations::plan_resolution(const Operation& operation) {
+Plan Operations::plan_resolution(const Operation& operation) {
   const std::optional<BranchId> branch = BranchId::parse(operation.target);
   const std::optional<TxId> id = branch ? branch->tx : TxId::parse(operation.target);
   // One branch of an undecided transaction would leave the others, and the outcome, unrecorded.
@@ -121,7 +122,7 @@ Operations::Plan Operations::plan_resolution(const Operation& operation) {
 }
 
 // A transaction of this log that it has no decision for gets the operator's.
-Operations::Plan Operations::plan_for_case(const TxId& id, const Operation& operation) {
+Plan Operations::plan_for_case(const TxId& id, const Operation& operation) {
   std::optional<xa::Decision> decision = scanner_.undecidable(id);
   if (!decision) {
     return {{scanner_.knows(id) || id.log != provenance_.log()
@@ -153,7 +154,7 @@ Operations::Plan Operations::plan_for_case(const TxId& id, const Operation& oper
           }};
 }
 
-Operations::Plan Operations::plan_for_unclaimed(const Operation& operation) {
+Plan Operations::plan_for_unclaimed(const Operation& operation) {
   std::vector<Unclaimed> matches = scanner_.unclaimed_named(operation.target);
   std::erase_if(matches, [&](const Unclaimed& match) {
     return !operation.resource.empty() && match.resource != operation.resource;
@@ -183,7 +184,7 @@ Operations::Plan Operations::plan_for_unclaimed(const Operation& operation) {
       }};
 }
 
-Operations::Plan Operations::plan_for_resource(const Operation& operation) {
+Plan Operations::plan_for_resource(const Operation& operation) {
   const auto entry = sites_.find(operation.target);
   if (entry == sites_.end()) return {{"there is no such resource"}};
   Site& site = entry->second;
@@ -221,7 +222,7 @@ Operations::Plan Operations::plan_for_resource(const Operation& operation) {
 
 // Raising the horizon is what keeps this log from presuming abort for anything that it may have
 // lost.
-Operations::Plan Operations::plan_for_log() {
+Plan Operations::plan_for_log() {
   if (provenance_.distrust().empty()) return {{"tmd has no doubts about its log"}};
   xa::Ruling ruling{.consequence =
                         "tmd serves again with this log, and finishes what the log has decided. "
@@ -247,7 +248,7 @@ Operations::Plan Operations::plan_for_log() {
           }};
 }
 
-Operations::Plan Operations::plan_handover(const Operation& operation) {
+Plan Operations::plan_handover(const Operation& operation) {
   if (!operation.obstacle.empty()) return {{operation.obstacle}};
   return {{.consequence = fmt::format("\"{}\" lets the open transactions end, and then a standby "
                                       "takes over. New transactions wait meanwhile.",
@@ -256,12 +257,13 @@ Operations::Plan Operations::plan_handover(const Operation& operation) {
 }
 
 void Operations::note(const Operation& operation, std::string result, Time now) {
-  log_.audit({.time = now,
-              .actor = operation.actor,
-              .action = std::string(to_string(operation.action)),
-              .subject = operation.action == Action::AcceptLog ? "the log" : operation.target,
-              .reason = operation.reason,
-              .result = std::move(result)});
+  log_.audit(
+      {.time = now,
+       .actor = operation.actor,
+       .action = operation.planner ? operation.verb : std::string(to_string(operation.action)),
+       .subject = operation.action == Action::AcceptLog ? "the log" : operation.target,
+       .reason = operation.reason,
+       .result = std::move(result)});
 }
 
 }  // namespace tmd::recovery

@@ -12,6 +12,15 @@
 
 namespace tmd::recovery {
 
+// What a command would do, and how to do it.
+struct Plan {
+  // Gets why it failed, or nothing.
+  using Done = std::function<void(const std::string& failure, Time)>;
+
+  xa::Ruling ruling;
+  std::function<void(Done, Time)> act;
+};
+
 struct Operation {
   enum class Action { Commit, Abort, Forget, AcceptDatabase, AcceptLog, Drain, Undrain, HandOver };
 
@@ -23,6 +32,11 @@ struct Operation {
   bool force = false;
   std::string consequence;  // if not empty: the one that the operator has agreed to
   std::string obstacle;  // to a handover, which the daemon carries out and the engine only audits
+
+  // For a command that the engine only audits, in place of `action`. The planner is asked again
+  // once the entry is durable.
+  std::string verb;
+  std::function<Plan()> planner;
 };
 
 std::string_view to_string(Operation::Action action);
@@ -49,13 +63,7 @@ class Operations {
   std::uint32_t epoch() const { return epoch_; }
 
  private:
-  // Gets why it failed, or nothing.
-  using Done = std::function<void(const std::string& failure, Time)>;
-
-  struct Plan {
-    xa::Ruling ruling;
-    std::function<void(Done, Time)> act;
-  };
+  using Done = Plan::Done;
 
   Plan plan(const Operation& operation);
   Plan plan_resolution(const Operation& operation);

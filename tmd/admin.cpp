@@ -5,6 +5,7 @@
 #include "tmd/audit.hpp"
 #include "tmd/inspection.hpp"
 #include "tmd/operations.hpp"
+#include "tmd/outbox_requests.hpp"
 #include "tmd/status.hpp"
 #include "xa/tmd.pb.h"
 
@@ -33,6 +34,8 @@ void Admin::handle(const Caller& caller, std::string_view bytes,
     case wire::Request::kInspection: return inspections_->start(request.inspection(), respond);
     case wire::Request::kRestorePoint:
       return make_restore_point(context_, caller, request.restore_point(), respond);
+    case wire::Request::kOutbox: return report_routes(context_, respond);
+    case wire::Request::kParked: return list_parked(context_, request.parked(), respond);
     case wire::Request::kRecover:
       context_.engine.hurry(context_.clock.now());
       return respond(status_of(context_));

@@ -15,6 +15,10 @@ namespace tmd::wire {
 class Response;
 }
 
+namespace tmd::outbox {
+class Service;
+}
+
 namespace tmd::daemon {
 
 // Who the transport says is at the other end.
@@ -41,7 +45,8 @@ struct AdminContext {
   // Asks every client to open a new session for its next transaction.
   std::function<void()> renew_sessions;
 
-  Group* group = nullptr;  // if the log is in etcd
+  Group* group = nullptr;             // if the log is in etcd
+  outbox::Service* outbox = nullptr;  // if there are routes
 };
 
 // Called once, on the engine's thread, now or later.

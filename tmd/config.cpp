@@ -11,6 +11,7 @@
 #include "adapters/postgres/url.hpp"
 #include "settings/resources.hpp"
 #include "tmd/config_etcd.hpp"
+#include "tmd/outbox/config.hpp"
 
 namespace tmd::daemon {
 namespace {
@@ -35,6 +36,7 @@ constexpr std::array kDaemonKeys{"socket"sv,
                                  "http"sv,
                                  "metrics"sv,
                                  "limits"sv,
+                                 "outbox"sv,
                                  "resources"sv};
 constexpr std::array kAccessKeys{"admins"sv, "applications"sv, "snapshots"sv};
 constexpr std::array kTcpKeys{"listen"sv, "certificate"sv,  "key"sv,      "client_ca"sv,
@@ -279,7 +281,12 @@ Config load_config(const fs::path& file) {
   }
   if (const auto section = top.section("limits")) config.limits = read_limits(*section);
   read_resources(top, config);
+  config.routes = outbox::read_routes(top, config.work_logins);
   return config;
+}
+
+std::vector<xa::WorkTable> work_tables(const Config& config, const xa::ResourceInfo& resource) {
+  return outbox::tables_in(resource, config.routes);
 }
 
 }  // namespace tmd::daemon

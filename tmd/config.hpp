@@ -16,6 +16,7 @@
 #include "tmd/accounts.hpp"
 #include "transport/address.hpp"
 #include "transport/tls.hpp"
+#include "workflows/outbox/route.hpp"
 #include "xa/resource.hpp"
 #include "xa/time.hpp"
 #include "xa/work.hpp"
@@ -72,11 +73,15 @@ struct Config {
   Limits limits;
   std::vector<xa::ResourceConfig> resources;         // at least one, sorted by name
   std::map<std::string, xa::WorkLogin> work_logins;  // of those that have tables
+  std::vector<outbox::Route> routes;                 // sorted by name
 
   bool serves_http() const { return http || http_socket; }
 };
 
 // Reads the passwords and certificates too. Throws xa::Problem, which names the file, line and key.
 Config load_config(const std::filesystem::path& file);
+
+// The tables that its sagas and routes need in that database.
+std::vector<xa::WorkTable> work_tables(const Config& config, const xa::ResourceInfo& resource);
 
 }  // namespace tmd::daemon

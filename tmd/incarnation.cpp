@@ -8,6 +8,7 @@
 #include "journal/etcd/log.hpp"
 #include "journal/sqlite_log.hpp"
 #include "tmd/logging.hpp"
+#include "tmd/outbox/service.hpp"
 
 namespace tmd::daemon {
 namespace {
@@ -45,7 +46,7 @@ bool same_engine(const Config& one, const Config& other) {
   };
   return one.scan_interval == other.scan_interval && one.retention == other.retention &&
          one.overlap == other.overlap && one.break_deadlocks == other.break_deadlocks &&
-         one.gate_limit == other.gate_limit &&
+         one.gate_limit == other.gate_limit && one.routes == other.routes &&
          std::ranges::equal(one.resources, other.resources, same);
 }
 
@@ -87,8 +88,9 @@ Incarnation::Incarnation(Loop& loop, Config config, Clients& clients, Group* gro
       timer_(loop),
       clock_(started.state.horizon),
       engine_(*this, settings_of(config_), std::move(started.state), clock_.now()),
+      outbox_(start_outbox()),
       admin_({config_, clock_, engine_, *this, deliverer(), [this] { clients_.renew_sessions(); },
-              group}) {
+              group, outbox_.get()}) {
   lanes_->log.emplace(std::move(started.log), deliverer());
   for (const xa::ResourceConfig& resource : config_.resources) {
     auto link = std::make_unique<DatabaseLink>();
@@ -105,13 +107,15 @@ bool Incarnation::adopt(const Config& config) {
     resource.password = config.resources[i].password;
     change_password(resource);
   }
+  if (outbox_) outbox_->adopt(config.work_logins);
   return true;
 }
 
 // The timer is only ever moved forward in time by firing, which saves a system call per event.
 void Incarnation::stir() {
   engine_.poll(clock_.now());
-  const Time alarm = engine_.alarm();
+  if (outbox_) outbox_->poll(clock_.now());
+  const Time alarm = std::min(engine_.alarm(), outbox_ ? outbox_->alarm() : xa::kNever);
   if (alarm >= timer_at_) return;
   timer_at_ = alarm;
   timer_.at(clock_.steady(alarm), [this] {
@@ -123,6 +127,8 @@ void Incarnation::stir() {
 std::unique_ptr<Lanes> Incarnation::end(std::unique_ptr<Incarnation> incarnation) {
   std::unique_ptr<Lanes> lanes = std::move(incarnation->lanes_);
   lanes->inspections = incarnation->admin_.release_inspections();
+  lanes->outbox = std::move(incarnation->outbox_);
+  if (lanes->outbox) lanes->outbox->ask_to_stop();
   incarnation.reset();
   return lanes;
 }
@@ -153,6 +159,16 @@ std::function<void(recovery::Continuation)> Incarnation::deliverer() {
       self.stir();
     });
   };
+}
+
+std::shared_ptr<outbox::Service> Incarnation::start_outbox() {
+  if (config_.routes.empty()) return nullptr;
+  const auto post = deliverer();
+  const auto say = [post](Severity severity, const std::string& text) {
+    post([severity, text](Time) { log(severity, text); });
+  };
+  return std::make_shared<outbox::Service>(outbox::Surroundings{engine_, post, say}, config_.routes,
+                                           config_.work_logins);
 }
 
 // A wrong password would otherwise show only when the connection next breaks.

@@ -36,6 +36,7 @@ struct DatabaseLink {
 // Destroying them waits for the jobs that are running, and then lets go of the log.
 struct Lanes {
   std::shared_ptr<Inspections> inspections;
+  std::shared_ptr<outbox::Service> outbox;
   std::map<std::string, Lane<DatabaseLink>> databases;
   std::optional<Lane<xa::Log>> log;
 };
@@ -64,6 +65,7 @@ class Incarnation final : private recovery::Runtime {
   static std::unique_ptr<Lanes> end(std::unique_ptr<Incarnation> incarnation);
 
   recovery::Engine& engine() { return engine_; }
+  const outbox::Service* outbox() const { return outbox_.get(); }
   Admin& admin() { return admin_; }
   const Clock& clock() const { return clock_; }
 
@@ -74,6 +76,7 @@ class Incarnation final : private recovery::Runtime {
   void say(xa::Severity severity, const std::string& text) override;
 
   std::function<void(recovery::Continuation)> deliverer();
+  std::shared_ptr<outbox::Service> start_outbox();
   void change_password(const xa::ResourceConfig& resource);
 
   Loop& loop_;
@@ -84,6 +87,7 @@ class Incarnation final : private recovery::Runtime {
   xa::Time timer_at_ = xa::kNever;
   Clock clock_;
   recovery::Engine engine_;
+  std::shared_ptr<outbox::Service> outbox_;  // null without routes
   Admin admin_;
   std::unique_ptr<Lanes> lanes_ = std::make_unique<Lanes>();
 };

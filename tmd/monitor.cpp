@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "tmd/exposition.hpp"
 #include "tmd/group.hpp"
+#include "tmd/outbox_metrics.hpp"
 
 namespace tmd::daemon {
 namespace {
@@ -12,53 +14,6 @@ double age(xa::Time since, xa::Time now) {
 }
 
 }  // namespace
-
-// Prometheus's text format.
-class Monitor::Exposition {
- public:
-  // Each starts the family that the samples after it belong to.
-  Exposition& gauge(std::string_view name, std::string_view help) {
-    return family(name, "gauge", help);
-  }
-  Exposition& counter(std::string_view name, std::string_view help) {
-    return family(name, "counter", help);
-  }
-
-  void sample(auto value) { line("", static_cast<double>(value)); }
-  Exposition& sample(std::string_view label, std::string_view word, auto value) {
-    line(fmt::format("{{{}=\"{}\"}}", label, word), static_cast<double>(value));
-    return *this;
-  }
-
-  void histogram(std::string_view name, std::string_view help, const Histogram& histogram) {
-    family(name, "histogram", help);
-    double count = 0;
-    for (std::size_t bucket = 0; bucket <= Histogram::kBounds.size(); ++bucket) {
-      count += static_cast<double>(histogram.count(bucket));
-      const bool last = bucket == Histogram::kBounds.size();
-      line(fmt::format("_bucket{{le=\"{}\"}}",
-                       last ? "+Inf" : fmt::to_string(Histogram::kBounds[bucket])),
-           count);
-    }
-    line("_sum", histogram.sum());
-    line("_count", count);
-  }
-
-  std::string text;
-
- private:
-  Exposition& family(std::string_view name, std::string_view type, std::string_view help) {
-    name_ = name;
-    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
-    return *this;
-  }
-
-  void line(std::string_view suffix, double value) {
-    text += fmt::format("{}{} {}\n", name_, suffix, value);
-  }
-
-  std::string_view name_;
-};
 
 // The branches on one resource that no client will finish.
 struct Monitor::Leftovers {
@@ -79,6 +34,9 @@ Page Monitor::page(std::string_view path) {
   expose_daemon(out);
   if (Incarnation* incarnation = reception_.incarnation) {
     expose_engine(out, incarnation->engine(), incarnation->clock());
+    if (const outbox::Service* routes = incarnation->outbox()) {
+      expose_outbox(out, *routes, incarnation->clock().now());
+    }
   }
   return {200, std::move(out.text)};
 }

@@ -12,6 +12,8 @@
 
 namespace tmd::daemon {
 
+class Exposition;
+
 class Monitor {
  public:
   explicit Monitor(const Reception& reception) : reception_(reception) {}
@@ -19,7 +21,6 @@ class Monitor {
   Page page(std::string_view path);
 
  private:
-  class Exposition;
   struct Leftovers;
   using Sightings = std::map<std::pair<std::string, std::string>, xa::Time>;
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "tmd/group.hpp"
+#include "tmd/outbox_requests.hpp"
 #include "xa/tmd.pb.h"
 #include "xa/token.hpp"
 #include "xa/wire.hpp"
@@ -30,9 +31,7 @@ recovery::Operation operation_of(const wire::Operation& request, const Caller& c
   if (!wire::Operation::Action_IsValid(request.action())) {
     throw xa::ProtocolError("an operation is of a kind that this tmd does not know");
   }
-  require_short(request.target(), request.reason());
-  return {.action = static_cast<Action>(request.action()),
-          .target = std::string(xa::without_secret(request.target())),
+  return {.target = std::string(xa::without_secret(request.target())),
           .resource = request.resource(),
           .actor = caller.identity,
           .reason = request.reason(),
@@ -54,16 +53,25 @@ void describe_handover(const Group* group, recovery::Operation& operation) {
 void operate(const AdminContext& context, const Caller& caller, const wire::Operation& request,
              const Respond& respond) {
   recovery::Operation operation = operation_of(request, caller);
-  const bool hands_over = operation.action == Action::HandOver;
-  if (hands_over) describe_handover(context.group, operation);
+  if (plan_for_outbox(context, request, operation)) {
+    return run_audited(context, caller, operation, request.preview(), respond);
+  }
+  operation.action = static_cast<Action>(request.action());
+  if (operation.action == Action::HandOver) describe_handover(context.group, operation);
+  run_audited(context, caller, operation, request.preview(), respond);
+}
+
+void run_audited(const AdminContext& context, const Caller& caller,
+                 const recovery::Operation& operation, bool preview, const Respond& respond) {
+  require_short(operation.target, operation.reason);
   recovery::Operations& operations = context.engine.operations();
   if (!caller.admin) {
     operations.refuse(operation, "the caller does not have the admin role", context.clock.now());
     throw lacks_admin_role(caller);
   }
-  if (request.preview()) return respond(response_of(operations.preview(operation)));
+  if (preview) return respond(response_of(operations.preview(operation)));
 
-  const auto answer = [&context, respond, hands_over,
+  const auto answer = [&context, respond, hands_over = operation.action == Action::HandOver,
                        epoch = operations.epoch()](const xa::Ruling& ruling) {
     if (context.engine.operations().epoch() != epoch) context.renew_sessions();
     respond(response_of(ruling));

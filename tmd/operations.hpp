@@ -14,6 +14,10 @@ namespace tmd::daemon {
 void operate(const AdminContext& context, const Caller& caller, const wire::Operation& request,
              const Respond& respond);
 
+// The same for a command that has a request of its own.
+void run_audited(const AdminContext& context, const Caller& caller,
+                 const recovery::Operation& operation, bool preview, const Respond& respond);
+
 void make_restore_point(const AdminContext& context, const Caller& caller,
                         const wire::RestorePointRequest& request, const Respond& respond);
 

@@ -56,11 +56,10 @@ std::unique_ptr<xa::WorkConnection> make_connection(const xa::ResourceConfig& ac
              : mysql::make_work(account, std::move(stop), isolation);
 }
 
-std::vector<std::string> rights_on(const xa::ResourceInfo& resource, const xa::WorkTable& table) {
+std::vector<std::string> rights_beside_tables(const xa::ResourceInfo& resource) {
   const bool postgres = resource.dialect == Dialect::PostgreSQL;
   const auto name = postgres ? postgres::table_name : mysql::table_name;
-  std::vector<std::string> rights{fmt::format("{} ON {}", table.rights, table.name),
-                                  "SELECT ON " + name(resource.schema, adapters::kIdentityTable)};
+  std::vector<std::string> rights{"SELECT ON " + name(resource.schema, adapters::kIdentityTable)};
   if (postgres) rights.push_back("USAGE ON SCHEMA " + xa::enclose(resource.schema, '"'));
   return rights;
 }
@@ -74,8 +73,9 @@ std::string provide_table(const xa::WorkLogin& login, const xa::Warrant& warrant
   if (!worker->first_error(trials)) return {};
   if (stop.stop_requested()) return "tmd is stopping";
 
-  std::vector<std::string> grants;
-  for (const std::string& right : rights_on(login.worker.info, table)) {
+  std::vector<std::string> grants{
+      fmt::format("GRANT {} ON {} TO {}", table.rights, table.name, worker->grantee())};
+  for (const std::string& right : rights_beside_tables(login.worker.info)) {
     grants.push_back(fmt::format("GRANT {} TO {}", right, worker->grantee()));
   }
   const std::unique_ptr<SqlResource> owner = log_in(login.owner);

@@ -26,8 +26,8 @@ std::unique_ptr<xa::WorkConnection> make_connection(const xa::ResourceConfig& ac
                                                     std::stop_token stop,
                                                     Isolation isolation = Isolation::Default);
 
-// What the working account needs for the table, as each stands between GRANT and TO.
-std::vector<std::string> rights_on(const xa::ResourceInfo& resource, const xa::WorkTable& table);
+// What the working account needs for any work, as each stands between GRANT and TO.
+std::vector<std::string> rights_beside_tables(const xa::ResourceInfo& resource);
 
 // Sees to it that the working account can use the table, as far as the daemon's own account may
 // create and grant. Returns why it cannot, with the SQL that mends it, or nothing. It blocks, on

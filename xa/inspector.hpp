@@ -43,6 +43,8 @@ class Inspector {
   // These need no connection.
   virtual const ResourceInfo& info() const = 0;
   virtual std::vector<SetupStep> setup(const Accounts& accounts) const = 0;
+  virtual SetupStep grants(const std::vector<std::string>& rights,
+                           const std::string& account) const = 0;  // if empty, the URL's user
   virtual std::string sql_to_finish(const BranchId& branch, Resolution resolution) const = 0;
   virtual std::string sql_to_end(const std::string& connection) const = 0;
 

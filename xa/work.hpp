@@ -90,6 +90,8 @@ struct WorkTable {
   std::vector<std::string> definition;  // each statement can be run again
   std::string rights;                   // what the work needs, such as "SELECT, INSERT"
   std::vector<std::string> trials;      // need those rights, and touch no row
+  std::string purpose;                  // a sentence, for tmctl setup
+  std::string application_rights;       // what applications need, if anything
 };
 
 // Blocking, and used by one thread at a time. Calls throw WorkError.

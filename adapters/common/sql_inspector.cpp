@@ -83,6 +83,13 @@ void SqlInspector::grant(xa::SetupStep& step, const std::string& right,
   step.removal.push_back(fmt::format("REVOKE {} FROM {}", right, grantee));
 }
 
+xa::SetupStep SqlInspector::grants(const std::vector<std::string>& rights,
+                                   const std::string& account) const {
+  xa::SetupStep step;
+  for (const std::string& right : rights) grant(step, right, grantee_for(account));
+  return step;
+}
+
 std::vector<xa::SetupStep> SqlInspector::table_steps(
     const std::string& daemon, const std::vector<std::string>& applications) const {
   const xa::SetupStep tables{

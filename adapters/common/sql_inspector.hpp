@@ -17,8 +17,13 @@ class SqlInspector : public xa::Inspector {
   xa::Resource& resource() final { return *database_; }
   std::vector<xa::Diagnosis> checkup() final;
   std::string table_trouble() final;
+  xa::SetupStep grants(const std::vector<std::string>& rights,
+                       const std::string& account) const override;
 
  protected:
+  // As it stands after TO. If it is empty, the URL's user.
+  virtual std::string grantee_for(const std::string& account) const = 0;
+
   using Grade = xa::Diagnosis::Grade;
   using Row = std::vector<std::string>;
 

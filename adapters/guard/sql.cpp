@@ -35,6 +35,14 @@ std::vector<std::string> Sql::trials() const {
           fmt::format("DELETE FROM {} WHERE 1 = 0", table_)};
 }
 
+xa::WorkTable Sql::work_table() const {
+  return {.name = table_,
+          .definition = {definition()},
+          .rights = kRights,
+          .trials = trials(),
+          .purpose = "The guard: a row shows that a saga's step, or a message, has taken effect."};
+}
+
 std::vector<std::string> Sql::begin(Isolation isolation) const {
   const std::string mode = isolation == Isolation::Default
                                ? "READ WRITE"
@@ -52,6 +60,20 @@ std::string Sql::rollback() const {
 std::string Sql::claim() const {
   return fmt::format("INSERT INTO {} (id, state) VALUES ({}, 'done')", table_,
                      postgres_ ? "$1" : "?");
+}
+
+std::string Sql::claim_many(std::size_t count, std::chrono::seconds keep) const {
+  const std::string rest = fmt::format(", 'done', {} + {})", now(), keep.count());
+  std::vector<std::string> rows;
+  for (std::size_t i = 1; i <= count; ++i) {
+    rows.push_back((postgres_ ? "($" + std::to_string(i) : "(?") + rest);
+  }
+  return fmt::format("INSERT INTO {} (id, state, expires) VALUES {}", table_,
+                     fmt::join(rows, ", "));
+}
+
+std::string Sql::present(std::span<const std::string> ids) const {
+  return fmt::format("SELECT id FROM {} WHERE id IN ({})", table_, fmt::join(texts(ids), ", "));
 }
 
 std::string Sql::lock(std::string_view id, std::optional<std::chrono::seconds> keep) const {
@@ -82,18 +104,17 @@ std::optional<Row> Sql::row_of(std::string_view state, const std::string& result
   return Row{static_cast<State>(name - kStateNames.begin()), decode(result)};
 }
 
-std::string Sql::expired(std::string_view after) const {
-  return fmt::format("SELECT {} FROM {} WHERE id > {} AND expires < {} ORDER BY id LIMIT {}",
+std::string Sql::expired(std::string_view after, std::optional<std::string_view> before) const {
+  return fmt::format("SELECT {} FROM {} WHERE id > {}{} AND expires < {} ORDER BY id LIMIT {}",
                      postgres_ ? "encode(convert_to(id, 'UTF8'), 'hex')" : "HEX(id)", table_,
-                     text(after), now(), kPruneBatch);
+                     text(after), before ? " AND id < " + text(*before) : "", now(), kPruneBatch);
 }
 
 std::string Sql::decode(const std::string& column) { return boost::algorithm::unhex(column); }
 
 // Given an IN list, MySQL scans a small table, and waits for every row that is in use.
 std::string Sql::erase(std::span<const std::string> ids, bool only_if_expired) const {
-  std::vector<std::string> keys;
-  for (const std::string& id : ids) keys.push_back(text(id));
+  const std::vector<std::string> keys = texts(ids);
   const std::string condition = only_if_expired ? fmt::format(" AND expires < {}", now()) : "";
   if (postgres_) {
     return fmt::format("DELETE FROM {} WHERE id IN ({}){}", table_, fmt::join(keys, ", "),
@@ -111,6 +132,12 @@ std::string Sql::bytes(std::string_view value) const {
 
 std::string Sql::text(std::string_view value) const {
   return postgres_ ? "convert_from(" + bytes(value) + ", 'UTF8')" : bytes(value);
+}
+
+std::vector<std::string> Sql::texts(std::span<const std::string> values) const {
+  std::vector<std::string> literals;
+  for (const std::string& value : values) literals.push_back(text(value));
+  return literals;
 }
 
 std::string_view Sql::now() const {

@@ -4,7 +4,7 @@
 //   state    see adapters/guard/rules.hpp
 //   result   what the action gave, for whoever repeats it; or why it was refused
 //   calls    how often it was asked for
-//   expires  seconds since 1970; NULL in the daemon's rows, which go with their saga
+//   expires  seconds since 1970; NULL in a saga's rows, which go with it
 //
 // Every call begins by writing the row. That takes its lock in one step, where a failed insert
 // would leave shared locks for MySQL to deadlock on. It also makes each commit wait for the disk,
@@ -21,6 +21,7 @@
 #include <tmd/connection.hpp>
 
 #include "adapters/guard/rules.hpp"
+#include "xa/work.hpp"
 
 namespace tmd::guard {
 
@@ -41,6 +42,7 @@ class Sql {
   const std::string& table() const { return table_; }
   std::string definition() const;
   std::vector<std::string> trials() const;
+  xa::WorkTable work_table() const;
   static constexpr const char* kRights = "SELECT, INSERT, UPDATE, DELETE";
 
   // For an application's connection. They fail on one that is in a transaction, if it cannot tell.
@@ -50,6 +52,10 @@ class Sql {
 
   // The daemon's short way for an action, with the id as its parameter. It fails if there is a row.
   std::string claim() const;
+  std::string claim_many(std::size_t count, std::chrono::seconds keep) const;
+
+  // Those of the ids that have a row.
+  std::string present(std::span<const std::string> ids) const;
 
   std::string lock(std::string_view id, std::optional<std::chrono::seconds> keep) const;
   std::string read(std::string_view id) const;
@@ -58,8 +64,8 @@ class Sql {
   // From the first two columns that read() gives. Nothing if a later tmd wrote them.
   static std::optional<Row> row_of(std::string_view state, const std::string& result);
 
-  // Up to kPruneBatch expired ids that sort after this one, each to be passed through decode().
-  std::string expired(std::string_view after) const;
+  // Up to kPruneBatch expired ids that sort between these, each to be passed through decode().
+  std::string expired(std::string_view after, std::optional<std::string_view> before = {}) const;
   static std::string decode(const std::string& column);
 
   std::string erase(std::span<const std::string> ids, bool only_if_expired) const;
@@ -67,6 +73,7 @@ class Sql {
  private:
   std::string bytes(std::string_view value) const;
   std::string text(std::string_view value) const;
+  std::vector<std::string> texts(std::span<const std::string> values) const;
   std::string_view now() const;
 
   bool postgres_;

@@ -41,10 +41,13 @@ class MysqlInspector final : public adapters::SqlInspector {
   explicit MysqlInspector(const xa::ResourceConfig& config)
       : SqlInspector(config.info, make_resource(config)), endpoint_(parse_url(config.url)) {}
 
-  std::vector<xa::SetupStep> setup(const xa::Accounts& accounts) const override {
+  std::string grantee_for(const std::string& account) const override {
     const std::string user = endpoint_.user.empty() ? "tmd" : endpoint_.user;
-    const std::string daemon =
-        account_named(accounts.daemon.empty() ? user + "@%" : accounts.daemon);
+    return account_named(account.empty() ? user + "@%" : account);
+  }
+
+  std::vector<xa::SetupStep> setup(const xa::Accounts& accounts) const override {
+    const std::string daemon = grantee_for(accounts.daemon);
 
     xa::SetupStep listing{"To list prepared branches."};
     grant(listing, "XA_RECOVER_ADMIN ON *.*", daemon);

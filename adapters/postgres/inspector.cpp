@@ -29,8 +29,12 @@ class PostgresInspector final : public adapters::SqlInspector {
   explicit PostgresInspector(const xa::ResourceConfig& config)
       : SqlInspector(config.info, make_resource(config)), user_(user_in(config.url)) {}
 
+  std::string grantee_for(const std::string& account) const override {
+    return identifier(account.empty() ? user_ : account);
+  }
+
   std::vector<xa::SetupStep> setup(const xa::Accounts& accounts) const override {
-    const std::string daemon = identifier(accounts.daemon.empty() ? user_ : accounts.daemon);
+    const std::string daemon = grantee_for(accounts.daemon);
     std::vector<std::string> applications;
     for (const std::string& name : accounts.applications) applications.push_back(identifier(name));
 

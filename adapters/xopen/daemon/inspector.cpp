@@ -24,6 +24,10 @@ class SwitchInspector final : public xa::Inspector {
          "applications' branches."}};
   }
 
+  xa::SetupStep grants(const std::vector<std::string>&, const std::string&) const override {
+    return {};
+  }
+
   std::string sql_to_finish(const xa::BranchId& branch, xa::Resolution resolution) const override {
     return fmt::format("-- with its own tools, {} the XID {}, '{}', '{}'",
                        resolution == xa::Resolution::Commit ? "commit" : "roll back", kFormatId,
