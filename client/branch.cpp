@@ -61,9 +61,13 @@ class SqlDriver final : public xa::BranchDriver {
 
   void launch(xa::Operation operation, bool in_background) override {
     operation_ = operation;
-    moot_ = sql_.moot(operation, *connection_);
-    if (moot_) return;
+    if (sql_.moot(operation, *connection_)) {
+      foregone_ = {xa::Reply::Status::Done};
+      return;
+    }
     earlier_error_ = connection_->last_error();
+    if (earlier_error_ && xa::is_vote(operation)) foregone_ = sql_.veto(*earlier_error_);
+    if (foregone_) return;
     xa::Script script = sql_.script(operation, spec_);
     const bool pipelined = pipeline_ && !script.statements.empty();
     run(std::move(script), pipelined, in_background && !pipeline_);
@@ -71,7 +75,7 @@ class SqlDriver final : public xa::BranchDriver {
 
   xa::Reply collect(Deadline deadline) override {
     using Status = xa::Reply::Status;
-    if (moot_) return {Status::Done};
+    if (auto reply = std::exchange(foregone_, std::nullopt)) return std::move(*reply);
     xa::Reply reply = sql_.read(operation_, results(deadline), earlier_error_);
     if (reply.status == Status::Lost ||
         (!xa::more_follows(operation_, reply) && !reusable_after(reply))) {
@@ -122,7 +126,7 @@ class SqlDriver final : public xa::BranchDriver {
   PipelinedConnection* pipeline_;
   const xa::BranchSql& sql_;
   xa::Operation operation_ = xa::Operation::Rollback;
-  bool moot_ = false;
+  std::optional<xa::Reply> foregone_;  // of an operation that sent nothing
   std::optional<DatabaseError> earlier_error_;
 
   // Where the operation's statements are, unless they are in the pipeline.

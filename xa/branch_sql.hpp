@@ -44,6 +44,10 @@ struct Reply {
   Twist twist = Twist::None;
 };
 
+inline bool is_vote(Operation operation) {
+  return operation == Operation::Prepare || operation == Operation::CommitOnePhase;
+}
+
 // Whether the branch's connection is to run another operation after this one.
 inline bool more_follows(Operation operation, const Reply& reply) {
   return operation == Operation::Prepare ||
@@ -81,6 +85,10 @@ class BranchSql {
   virtual bool moot(Operation /*operation*/, const Connection& /*connection*/) const {
     return false;
   }
+
+  // Why the branch must not commit although the server would let it, given the last error that the
+  // application's own statements met.
+  virtual std::optional<Reply> veto(const DatabaseError& /*earlier*/) const { return {}; }
 
   virtual Script script(Operation operation, const BranchSpec& branch) const = 0;
 

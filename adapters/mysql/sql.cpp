@@ -109,6 +109,14 @@ class MysqlSql : public xa::BranchSql {
     return {.reply = {Status::Done}, .fingerprint = row[2]};
   }
 
+  // Few callers look at what mysql_rollback() returns. It has undone nothing.
+  std::optional<Reply> veto(const DatabaseError& earlier) const override {
+    if (earlier.code != kWrongXaState || was_victim(earlier)) return {};
+    return Reply{.status = Status::Refused,
+                 .error = earlier,
+                 .remark = "the application had tried to end the transaction by itself"};
+  }
+
   // Every statement runs, whatever became of those before it.
   xa::Script script(Operation operation, const xa::BranchSpec& branch) const override {
     const xa::BranchId& id = branch.id;
@@ -147,8 +155,8 @@ class MysqlSql : public xa::BranchSql {
     if (results.size() <= decisive) return reply;
 
     if (const std::optional<DatabaseError>& error = results[decisive].error) {
-      const bool votes = operation == Operation::Prepare || operation == Operation::CommitOnePhase;
-      const bool certain = votes ? came_before_any_effect(*error) : !connection_lost(*error);
+      const bool certain =
+          xa::is_vote(operation) ? came_before_any_effect(*error) : !connection_lost(*error);
       reply.status = certain ? Status::Refused : Status::Lost;
       // A one-phase commit that failed has ended the branch. The lock shows that it was this
       // session's.

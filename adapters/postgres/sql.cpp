@@ -20,6 +20,12 @@ bool is_conflict(const DatabaseError& error) {
   return error.sqlstate == "40001" || error.sqlstate == "40P01";
 }
 
+// A cancel or a timeout is raised wherever the server next looks for one, as when it logs a slow
+// statement that has already committed.
+bool is_interrupt(const DatabaseError& error) {
+  return error.sqlstate == "57014" || error.sqlstate == "55P03" || error.sqlstate == "25P04";
+}
+
 // The tag of success. An aborted transaction answers COMMIT and PREPARE with "ROLLBACK".
 std::string_view tag_of(Operation operation) {
   switch (operation) {
@@ -110,7 +116,10 @@ class PostgresSql final : public xa::BranchSql {
         failure->remark = "an earlier statement had failed";
       } else if (failure->error->sqlstate == kNoSuchCursor) {
         failure->remark =
-            "the application had already ended the transaction or reset the connection";
+            "the application had already ended the transaction or reset the connection, and any "
+            "statement after that was outside it";
+      } else if (is_interrupt(*failure->error)) {
+        failure->status = Status::Lost;
       }
       return *failure;
     }

@@ -129,12 +129,15 @@ def test_nothing_is_written_after_a_stray_ending(client, auditor, pair, autocomm
 
 
 @on_mysql
-def test_a_stray_rollback_fails_and_leaves_the_branch(client, auditor, pair):
-    with client.begin() as tx:
+@pytest.mark.parametrize("ending", ["commit", "rollback"])
+def test_a_stray_ending_that_is_hushed_is_a_no_vote(client, auditor, pair, ending):
+    with pytest.raises(tmd.RolledBack, match="tried to end"), client.begin() as tx:
         pair.transfer(tx)
         with pytest.raises(bank.DRIVER_ERRORS, match="XAER"):
-            pair.mine.rollback()
-    assert auditor.committed(tx.id)
+            getattr(pair.mine, ending)()
+        bank.book(pair.mine, "late")
+    assert auditor.rolled_back(tx.id)
+    assert not bank.is_broken(pair.mine)
 
 
 @on_mysql

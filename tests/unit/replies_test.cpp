@@ -40,6 +40,15 @@ TEST(PostgresReplies, AnEndedSessionIsNotANo) {
   }
 }
 
+TEST(PostgresReplies, AnInterruptIsNotANo) {
+  for (const Operation vote : {Operation::Prepare, Operation::CommitOnePhase}) {
+    for (const char* sqlstate : {"57014", "55P03", "25P04"}) {
+      EXPECT_EQ(pg(vote, {state(sqlstate)}).status, Status::Lost) << sqlstate;
+    }
+    EXPECT_EQ(pg(vote, {state("25P02")}, DatabaseError{"57014"}).status, Status::Refused);
+  }
+}
+
 TEST(PostgresReplies, APanicIsNotANoWhateverItsState) {
   EXPECT_EQ(pg(Operation::CommitOnePhase, {state("53100")}).status, Status::Refused);
   EXPECT_EQ(pg(Operation::CommitOnePhase, {state("53100"), state("")}).status, Status::Lost);

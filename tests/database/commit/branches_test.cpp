@@ -70,20 +70,48 @@ TEST_P(Branch, SeesOthersCommitsOnlyIfItsIsolationAllows) {
   EXPECT_EQ(sees_a_later_commit(Isolation::Default, {}), side.is_postgres);
 }
 
-TEST_P(Branch, CannotBeCommittedByTheApplication) {
-  Transaction tx = client.begin();
-  teller.stage(tx);
-  EXPECT_THROW(side.session.exec("COMMIT"), SqlError);
-  EXPECT_FALSE(in_ledger(side.address, tx.id()));
-  if (side.is_postgres) {
-    EXPECT_THAT(failed_commit(tx).what(), HasSubstr("already ended the transaction"));
-    expect_rolled_back(tx.id());
-  } else {
-    // MySQL refuses ROLLBACK too, and neither statement touches the branch.
-    EXPECT_THROW(side.session.exec("ROLLBACK"), SqlError);
-    expect_committed(tx.commit().id);
+TEST_P(Branch, VotesNoAfterTheApplicationTriedToEndIt) {
+  for (const std::string ending : {"COMMIT", "ROLLBACK"}) {
+    for (const bool alone : {true, false}) {
+      Transaction tx = client.begin();
+      alone ? side.stage_alone(tx) : teller.stage(tx);
+      if (side.is_postgres && ending == "ROLLBACK") {
+        side.session.exec(ending);
+      } else {
+        EXPECT_THROW(side.session.exec(ending), SqlError);
+      }
+      EXPECT_THAT(failed_commit(tx).what(), HasSubstr("the application had"));
+      EXPECT_FALSE(side.has_note(tx.id()));
+      expect_rolled_back(tx.id());
+      EXPECT_EQ(condition_of(side.session), Condition::Idle);
+    }
   }
-  EXPECT_EQ(condition_of(side.session), Condition::Idle);
+}
+
+// The server holds a cancel back while it commits, and raises it as it logs the slow statement.
+TEST_P(Branch, IsToldTrulyAfterACancelDuringItsCommit) {
+  if (!side.is_postgres) GTEST_SKIP() << "MySQL's replies are covered by the unit tests";
+  PostgresSession dba(side.address);
+  side.session.exec(
+      "SET commit_delay = 100000; SET commit_siblings = 0; "
+      "SET log_min_duration_statement = 10");
+  const std::string cancel =
+      "SELECT pg_cancel_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE "
+      "relation = 'tmd_witness'::regclass AND clock_timestamp() > query_start + interval '20 ms' "
+      "AND pid = " +
+      side.session.scalar("SELECT pg_backend_pid()");
+  Transaction tx = client.begin();
+  side.stage_alone(tx);
+  const std::jthread canceller([&](const std::stop_token& stop) {
+    while (!stop.stop_requested() && dba.exec(cancel).empty()) std::this_thread::yield();
+  });
+  bool committed = true;
+  try {
+    tx.commit();
+  } catch (const RolledBack&) {
+    committed = false;
+  }
+  EXPECT_EQ(side.has_note(tx.id()), committed);
 }
 
 TEST_P(Branch, VotesNoAfterItsConnectionWasReset) {

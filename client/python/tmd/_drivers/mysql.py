@@ -3,7 +3,8 @@
 Neither can tell whether it is in a transaction. The server refuses to start a branch if it is.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NoReturn
 
 from tmd._connection import Dialect, Result, State
@@ -18,6 +19,18 @@ class MysqlLoan(Loan):
 
     def _state(self) -> State:
         return State.UNKNOWN if self._connection.open else State.BROKEN
+
+    def _watch_endings(self) -> None:
+        """The server refuses these, and callers often hush that. The branch then votes no."""
+        for method in ("commit", "rollback"):
+            self._override(partial(self._try_to_end, getattr(self._connection, method)), method)
+
+    def _try_to_end(self, ending: Callable[[], None]) -> None:
+        try:
+            ending()
+        except self._connection.Error as error:
+            self.notice(error)
+            raise
 
     def _refuse_until_release(self, *methods: str) -> None:
         """Either driver would hand the application one of tmd's replies as its own."""

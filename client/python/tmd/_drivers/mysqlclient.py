@@ -34,7 +34,7 @@ class MysqlclientLoan(MysqlLoan):
 
     def last_error(self) -> DatabaseError | None:
         connection = self._connection
-        if not (connection.open and connection.errno()):
+        if self._noticed or not (connection.open and connection.errno()):
             return super().last_error()
         return DatabaseError(connection.error(), connection.sqlstate(), connection.errno())
 
@@ -43,6 +43,7 @@ class MysqlclientLoan(MysqlLoan):
         # Nothing shows that setting, and only another ping ends it.
         self._ping()
         self._override(self._ping, "ping")
+        self._watch_endings()
         return int(self._connection.fileno())
 
     def _ping(self, reconnect: bool = False) -> None:

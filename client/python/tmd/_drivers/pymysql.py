@@ -17,6 +17,7 @@ class PymysqlLoan(MysqlLoan, PipelinedConnection):
 
     def _take(self) -> int:
         self._override(_refuse_to_reconnect, "connect")
+        self._watch_endings()
         return int(self._connection._sock.fileno())
 
     def send(self, statements: Sequence[str]) -> None:
