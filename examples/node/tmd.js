@@ -12,8 +12,14 @@ const HEAD_START_MS = 100;
 // Of a branch that the daemon is still to finish.
 const OUTSTANDING = ['OPEN', 'PENDING', 'RETURNED'];
 
+// A pool would spread the transaction's statements over its connections.
+const single = (connection, driver) => {
+  if (connection.getConnection || 'idleCount' in connection) throw new TypeError('enlist one connection, not a pool');
+  return driver;
+};
+
 // A pg.Client. It takes a task's statements in one round trip.
-const postgres = (client) => ({
+const postgres = (client) => single(client, {
   close: () => client.end(),
   // Just after an error, the status is still the one from before it.
   async inTransaction() {
@@ -27,7 +33,7 @@ const postgres = (client) => ({
 });
 
 // A connection of mysql2/promise.
-const mysql = (connection) => ({
+const mysql = (connection) => single(connection, {
   close: () => connection.destroy(),
   async run({ statements, stop_at_error }) {
     const results = [];

@@ -57,6 +57,10 @@ TEST_F(NodeClient, CommitsOrRollsBack) {
   }
 }
 
+TEST_F(NodeClient, RefusesAPool) {
+  EXPECT_THAT(must_run(teller_with(R"({"pool": true})")), EndsWith("not a pool\n"));
+}
+
 TEST_F(NodeClient, JoinsATransactionBegunInCppAndOutlastsACutConnection) {
   Transaction tx = client.begin();
   const Process joiner(teller_js("SELECT 1", tx.token()));

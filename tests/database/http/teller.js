@@ -4,13 +4,14 @@
 //
 // The variable TELLER may hold JSON: the client's `options`, a statement to run `first`, one to run on
 // `stock` last, the `end`, and the `patience` for it. With `clock`, the work seems to take that long.
+// With `pool`, `stock` is a pool.
 'use strict';
-const { createConnection } = require('mysql2/promise');
+const { createConnection, createPool } = require('mysql2/promise');
 const pg = require('pg');
 const tmd = require('../../../examples/node/tmd.js');
 
 const [port, ordersUrl, stockUrl, last, token] = process.argv.slice(2);
-const { options, first, stock: lastOnStock, clock, patience, end = 'commit' } = JSON.parse(process.env.TELLER ?? '{}');
+const { options, first, stock: lastOnStock, clock, patience, pool, end = 'commit' } = JSON.parse(process.env.TELLER ?? '{}');
 
 async function transfer(orders, stock) {
   const client = new tmd.Client({ host: '127.0.0.1', port }, { patience_ms: 60000, ...options });
@@ -35,7 +36,7 @@ async function transfer(orders, stock) {
 (async () => {
   const orders = new pg.Client(ordersUrl).on('error', () => {});
   await orders.connect();
-  const { outcome, pending, message } = await transfer(orders, await createConnection(stockUrl)).catch((error) => error);
+  const { outcome, pending, message } = await transfer(orders, await (pool ? createPool : createConnection)(stockUrl)).catch((error) => error);
   if (outcome === 'COMMITTED') console.log(pending.length, 'pending');
   console.log(outcome ?? message);
   process.exit();
