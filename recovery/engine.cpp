@@ -11,7 +11,7 @@
 namespace tmd::recovery {
 namespace {
 
-constexpr Duration kForgetInterval{1000};
+constexpr Duration kUpkeepInterval{1000};
 
 }  // namespace
 
@@ -29,7 +29,7 @@ Engine::Engine(Runtime& runtime, const Settings& settings, xa::LogState state, T
       deadlocks_(runtime, coordinator_, log_, sites_, settings.break_deadlocks),
       gate_(coordinator_, log_, *this, settings.gate_limit),
       restore_points_(gate_, log_, sites_),
-      forget_at_(now + kForgetInterval) {
+      upkeep_at_(now + kUpkeepInterval) {
   assert(now > state.horizon);
   const Site::Surroundings around{runtime, coordinator_, provenance_, *this,
                                   settings.scan_interval};
@@ -167,14 +167,19 @@ void Engine::poll(Time now) {
   gate_.poll(now);
   deadlocks_.poll(now);
   search_.poll(now);
-  if (now >= forget_at_) forget_old(now);
+  if (now >= upkeep_at_) {
+    upkeep_at_ = now + kUpkeepInterval;
+    // The leader of a copy of a shared log first waits out a lease, and then finds itself behind.
+    if (provenance_.shared()) log_.advance();
+    forget_old(now);
+  }
   log_.poll(now);
   for (auto& [name, site] : sites_) site.poll(now);
 }
 
 Time Engine::alarm() const {
   Time alarm = std::min({coordinator_.alarm(), gate_.alarm(), deadlocks_.alarm(), search_.alarm(),
-                         forget_at_, log_.alarm()});
+                         upkeep_at_, log_.alarm()});
   for (const auto& [name, site] : sites_) alarm = std::min(alarm, site.alarm());
   return alarm;
 }
@@ -198,21 +203,23 @@ void Engine::record(const xa::Decision& decision, xa::Haste haste) {
   log_.amend(haste).decisions.push_back(decision);
 }
 
+Site* Engine::site_of(const BranchId& branch) {
+  const auto site = sites_.find(branch.resource);
+  return site == sites_.end() ? nullptr : &site->second;
+}
+
 // A branch on a resource that has left the config stays pending until the resource is back.
 void Engine::settle(const xa::Order& order) {
   if (order.resolution == xa::Resolution::Commit) gate_.note_commit();
-  const auto site = sites_.find(order.branch.resource);
-  if (site != sites_.end()) site->second.settle(order);
+  if (Site* site = site_of(order.branch)) site->settle(order);
 }
 
 void Engine::watch(const BranchId& branch) {
-  const auto site = sites_.find(branch.resource);
-  if (site != sites_.end()) site->second.watch(branch);
+  if (Site* site = site_of(branch)) site->watch(branch);
 }
 
 void Engine::prune_witness(const BranchId& branch) {
-  const auto site = sites_.find(branch.resource);
-  if (site != sites_.end() && site->second.info().has_tables()) site->second.prune(branch);
+  if (Site* site = site_of(branch); site && site->info().has_tables()) site->prune(branch);
 }
 
 void Engine::damaged(const xa::Decision& decision, const xa::Branch& branch, Time now) {
@@ -235,6 +242,20 @@ void Engine::scanned(const std::string& resource, std::vector<xa::PreparedBranch
     for (const auto& [name, site] : sites_) coordinator_.object(name, provenance_.distrust());
   }
   scanner_.scanned(resource, std::move(prepared), now);
+}
+
+// It is served all the same, or no failover would be automatic.
+void Engine::rewound(const std::string& resource, const std::string& loss, Time now) {
+  constexpr const char* kCause = "it was restored, or failed over to a replica that lagged";
+  say(Severity::Error,
+      fmt::format("\"{}\" may have lost commits that the other databases keep: {}; {}", resource,
+                  kCause, loss));
+  log_.audit({.time = now,
+              .actor = xa::kDaemonActor,
+              .action = "damage",
+              .subject = resource,
+              .reason = kCause,
+              .result = "found: " + loss});
 }
 
 void Engine::resolved(const BranchId& branch, xa::Finding finding, Time now) {
@@ -273,7 +294,6 @@ bool Engine::needs_witnesses(const TxId& id) const {
 // A decision outlives a complete scan of every database, so that a branch that came back is seen
 // while the log still knows its outcome.
 void Engine::forget_old(Time now) {
-  forget_at_ = now + kForgetInterval;
   Time cutoff = now - retention_;
   for (const auto& [name, site] : sites_) {
     if (!site.last_scan()) return;

@@ -75,6 +75,7 @@ class Engine final : private xa::Actions, private SiteListener, private Gate::Su
 
   void scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
                Time now) override;
+  void rewound(const std::string& resource, const std::string& loss, Time now) override;
   void resolved(const BranchId& branch, xa::Finding finding, Time now) override;
   void heuristic(const BranchId& branch, const std::string& reply, Time now) override;
   bool needs_witnesses(const TxId& id) const override;
@@ -83,6 +84,7 @@ class Engine final : private xa::Actions, private SiteListener, private Gate::Su
   std::string loose_end() const override;
 
   Gate::Answer answer_from_gate(xa::SessionId session);
+  Site* site_of(const BranchId& branch);
   void forget_old(Time now);
 
   Runtime& runtime_;
@@ -98,7 +100,7 @@ class Engine final : private xa::Actions, private SiteListener, private Gate::Su
   Deadlocks deadlocks_;
   Gate gate_;
   RestorePoints restore_points_;
-  Time forget_at_;
+  Time upkeep_at_;
 };
 
 }  // namespace tmd::recovery

@@ -54,7 +54,9 @@ void LogWriter::poll(Time now) {
 
 void LogWriter::write() {
   if (!current_) {
-    if (!next_.decisions.empty() || !next_.sagas.records.empty()) next_.position = position_ + 1;
+    if (next_.position || !next_.decisions.empty() || !next_.sagas.records.empty()) {
+      next_.position = position_ + 1;
+    }
     current_ = std::make_shared<xa::LogBatch>(std::exchange(next_, {}));
     await_current_ = std::exchange(await_next_, {});
     haste_.reset();

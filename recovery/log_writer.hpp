@@ -40,8 +40,9 @@ class LogWriter {
   // Gives nothing if the log cannot be read.
   void find(std::vector<TxId> ids, std::function<void(std::optional<xa::Lookup>, Time)> done);
 
-  // Goes up with each durable write of decisions or sagas.
+  // Goes up with each durable write of decisions or sagas, and soon after advance().
   std::uint64_t position() const { return position_; }
+  void advance() { amend(xa::Haste::Soon).position = position_ + 1; }
 
   bool idle() const { return !current_ && !haste_; }
 

@@ -26,18 +26,21 @@ Credentials Provenance::credentials(const xa::ResourceInfo& resource) const {
                      .current = {current_.number, current_.token, writer_.position()},
                      .has_tables = resource.has_tables(),
                      .distrust = distrust_,
-                     .shared = shared_,
-                     .returning = admitted_.contains(resource.name)};
+                     .shared = shared_};
   if (const auto known = databases_.find(resource.name); known != databases_.end()) {
     result.pardoned = known->second.pardoned;
     if (!known->second.database.empty()) result.database = known->second.database;
+  }
+  if (const auto last = admitted_.find(resource.name); last != admitted_.end()) {
+    result.returning = true;
+    if (!result.pardoned) result.stamped = last->second;
   }
   return result;
 }
 
 // The log keeps its order, so a database's identity is durable before any decision about it is.
 void Provenance::learn(const std::string& resource, const Survey& survey) {
-  if (survey.standing == Survey::Standing::Admitted) admitted_.insert(resource);
+  if (survey.standing == Survey::Standing::Admitted) admitted_[resource] = survey.stamp;
   if (!survey.database.empty()) bind(resource, {survey.database});
   if (survey.standing == Survey::Standing::StaleLog && distrust_.empty()) {
     writer_.amend().distrust = distrust_ = survey.trouble;

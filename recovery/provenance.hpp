@@ -7,7 +7,7 @@
 
 #include <map>
 #include <memory>
-#include <set>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +22,7 @@ class Provenance {
 
   xa::LogId log() const { return log_; }
   std::uint32_t incarnation() const { return current_.number; }
+  bool shared() const { return shared_; }
   const std::string& distrust() const { return distrust_; }
 
   // Why this log cannot speak for the transaction; empty if it can.
@@ -51,7 +52,8 @@ class Provenance {
   xa::Incarnation current_;
   bool shared_;
   std::map<std::string, xa::Binding> databases_;
-  std::set<std::string> admitted_;  // at some time in this incarnation
+  // At some time in this incarnation, with the last stamp.
+  std::map<std::string, std::optional<xa::Incarnation>> admitted_;
   std::string distrust_;
   int pardons_ = 0;
 };

@@ -154,6 +154,7 @@ void Site::start_survey(Time now) {
 void Site::surveyed(Survey survey, Time started, Time now) {
   using Standing = Survey::Standing;
   around_.provenance.learn(info_.name, survey);
+  if (!survey.loss.empty()) around_.listener.rewound(info_.name, survey.loss, now);
   if (!admitted_ && survey.standing == Standing::Admitted) backlog_.doubt_commits();
   admitted_ = survey.standing == Standing::Admitted;
   standing_ = survey.standing;

@@ -34,6 +34,7 @@ class SiteListener {
   virtual ~SiteListener() = default;
   virtual void scanned(const std::string& resource, std::vector<xa::PreparedBranch> prepared,
                        Time now) = 0;
+  virtual void rewound(const std::string& resource, const std::string& loss, Time now) = 0;
   virtual void resolved(const BranchId& branch, xa::Finding finding, Time now) = 0;
   virtual void heuristic(const BranchId& branch, const std::string& reply, Time now) = 0;
   virtual bool needs_witnesses(const TxId& id) const = 0;

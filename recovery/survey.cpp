@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 namespace tmd::recovery {
 namespace {
@@ -19,6 +20,13 @@ bool accounts_for(const Credentials& credentials, const xa::Incarnation& stamp) 
   };
   return covers(credentials.current) ||
          std::any_of(credentials.earlier->rbegin(), credentials.earlier->rend(), covers);
+}
+
+std::string loss_since(const xa::Incarnation& stamped, const xa::Incarnation& found) {
+  if (std::tie(found.number, found.position) >= std::tie(stamped.number, stamped.position))
+    return {};
+  return fmt::format("it had seen the log at position {}.{}, and is now back at {}.{}",
+                     stamped.number, stamped.position, found.number, found.position);
 }
 
 Survey admit(xa::Resource& database, const Credentials& credentials, bool just_connected) {
@@ -68,7 +76,8 @@ Survey admit(xa::Resource& database, const Credentials& credentials, bool just_c
   const xa::Identity identity{row ? row->database : std::to_string(credentials.current.token),
                               credentials.current};
   if (identity != row) database.set_identity(credentials.log, identity);
-  return {Standing::Admitted, fitness.unsafe, identity.database};
+  return {Standing::Admitted, fitness.unsafe, identity.database, identity.stamp,
+          row && credentials.stamped ? loss_since(*credentials.stamped, row->stamp) : ""};
 }
 
 }  // namespace

@@ -29,9 +29,10 @@ struct Credentials {
   bool has_tables = true;
   std::optional<std::string> database;  // none before the first contact
   std::string distrust;
-  bool pardoned = false;   // an operator has accepted whatever is there
-  bool shared = false;     // as in xa::LogState
-  bool returning = false;  // this incarnation has been admitted there before
+  bool pardoned = false;                   // an operator has accepted whatever is there
+  bool shared = false;                     // as in xa::LogState
+  bool returning = false;                  // this incarnation has been admitted there before
+  std::optional<xa::Incarnation> stamped;  // what this incarnation last left there
 };
 
 struct Survey {
@@ -46,6 +47,8 @@ struct Survey {
   Standing standing = Standing::Refused;
   std::string trouble;  // if admitted: why no new work may start, or nothing
   std::string database;
+  std::optional<xa::Incarnation> stamp;  // what it left there
+  std::string loss;  // if the database has gone back in time: from where to where
   std::vector<xa::PreparedBranch> prepared;
 
   bool lists() const { return standing != Standing::Refused && standing != Standing::Mistaken; }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <map>
 #include <optional>
 #include <system_error>
 
@@ -56,9 +57,14 @@ PeerCredentials PeerCredentials::of(int socket) {
   return {peer.pid, peer.uid, std::move(groups)};
 }
 
+// A directory service that hangs would stop the event loop, so each user is looked up once.
 std::string PeerCredentials::str() const {
-  const auto name = look_up<std::string>(::getpwuid_r, user, &passwd::pw_name);
-  return fmt::format("{} (uid {}, pid {})", name.value_or("unnamed"), user, process);
+  thread_local std::map<uid_t, std::string> names;
+  const auto [entry, fresh] = names.try_emplace(user);
+  if (fresh) {
+    entry->second = look_up<std::string>(::getpwuid_r, user, &passwd::pw_name).value_or("unnamed");
+  }
+  return fmt::format("{} (uid {}, pid {})", entry->second, user, process);
 }
 
 void Accounts::add(const std::string& name) {

@@ -55,8 +55,10 @@ int listen_on(const Address& address, mode_t mode) {
   const std::string cause = last_error();
   ::close(socket);
   throw xa::Problem(fmt::format("could not listen on {}", name), cause,
-                    address.is_unix() ? "Check that its folder exists and that tmd may write there."
-                                      : "Check that the address is this host's, and is free.");
+                    address.is_unix()
+                        ? "Check that its folder exists and that tmd may write there. "
+                          "Under systemd, add it to tmd.socket with ListenStream=."
+                        : "Check that the address is this host's, and is free.");
 }
 
 }  // namespace

@@ -42,8 +42,13 @@ std::optional<DatabaseError> SqlResource::try_tables() {
 std::string SqlResource::check_tables(bool create) {
   std::optional<DatabaseError> error = try_tables();
   if (error && create) {
-    error = first_error(table_definitions());
-    if (!error) error = try_tables();
+    // Another resource in the same database may be first, so one failure does not stop the rest.
+    std::optional<DatabaseError> refusal;
+    for (const std::string& definition : table_definitions()) {
+      if (Result result = attempt(definition); !refusal) refusal = std::move(result.error);
+    }
+    error = try_tables();
+    if (error && refusal) error = refusal;
   }
   if (!error) return {};
   std::vector<std::string> mend = table_definitions();

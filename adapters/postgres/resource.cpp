@@ -17,6 +17,10 @@ namespace {
 
 using xa::BranchId;
 
+// These have a commit or a prepare on their own disk, and wait for a synchronous standby to have
+// it. Ending one would make its work visible, though a failover can still lose it.
+constexpr std::string_view kAwaitingStandby = "pg_stat_activity WHERE wait_event = 'SyncRep'";
+
 std::string end_holder_of(const std::string& lock) {
   return "SELECT count(pg_terminate_backend(pid)) FROM " + holder_of(lock);
 }
@@ -28,13 +32,22 @@ class PostgresResource final : public adapters::SqlResource {
 
   void open() override {
     handle_ = connect(config_);
+    PQsetnonblocking(handle_.get(), 1);  // or a long statement could outwait its deadline
     connection_ = Driver<PGconn>::borrow(handle_.get());
 
+    // A pooler names a process of its own invention. It would pass these settings, the log's lock
+    // and each SET ROLE on to its other clients.
+    if (query("SELECT pg_catalog.pg_backend_pid()").at(0).at(0) !=
+        std::to_string(PQbackendPID(handle_.get()))) {
+      throw xa::ResourceError("its URL leads to a pooler, and tmd needs the server itself");
+    }
+
     // The witness table swings between empty and large, so its statistics mislead the planner. The
-    // keepalives free the log's lock soon after the daemon's host has died.
+    // keepalives free the log's lock soon after the daemon's host has died. On any other search
+    // path, whoever may create a function could have it run with the daemon's rights.
     const Rows rows = query(fmt::format(
-        "SET standard_conforming_strings = on; SET default_transaction_isolation = 'read "
-        "committed'; "
+        "SET search_path = pg_catalog, pg_temp; SET standard_conforming_strings = on; "
+        "SET default_transaction_isolation = 'read committed'; "
         "SET statement_timeout = '{}s'; SET lock_timeout = '1s'; SET enable_seqscan = off; "
         "SET jit = off; SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; "
         "SET tcp_keepalives_count = 3; SELECT current_user, {}",
@@ -91,9 +104,10 @@ class PostgresResource final : public adapters::SqlResource {
   std::vector<xa::PreparedBranch> prepared() override {
     std::vector<xa::PreparedBranch> branches;
     owners_.clear();
-    for (auto& row : query(fmt::format("SELECT {}, owner FROM pg_prepared_xacts WHERE database = "
-                                       "current_database() ORDER BY prepared",
-                                       kGidBytes))) {
+    for (auto& row : query(fmt::format(
+             "SELECT {}, owner FROM pg_prepared_xacts WHERE database = current_database() "
+             "AND NOT EXISTS (SELECT FROM {} AND backend_xid = transaction) ORDER BY prepared",
+             kGidBytes, kAwaitingStandby))) {
       const std::string gid = bytes_of(row[0]);
       branches.push_back({name_of_gid(gid), BranchId::parse(gid)});
       owners_.emplace(branches.back().name, std::move(row[1]));
@@ -126,7 +140,9 @@ class PostgresResource final : public adapters::SqlResource {
     return error_of(fmt::format(
         "SELECT CASE WHEN pg_try_advisory_xact_lock({0}) THEN ({1}) ELSE ({1} AND pid NOT IN "
         "(SELECT pid FROM pg_stat_activity WHERE state_change > now() - interval '100 ms')) END",
-        latch_key(branch.str()), end_holder_of(branch.str())));
+        latch_key(branch.str()),
+        fmt::format("{} AND pid NOT IN (SELECT pid FROM {})", end_holder_of(branch.str()),
+                    kAwaitingStandby)));
   }
 
   xa::Teardown teardown(const BranchId& /*branch*/) override { return xa::Teardown::Complete; }

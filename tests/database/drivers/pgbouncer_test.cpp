@@ -260,6 +260,13 @@ TEST_F(Pooled, APoolerThatDiesInPhaseTwoChangesNothing) {
   expect_committed(receipt.id);
 }
 
+TEST_F(Pooled, TheDaemonItselfRefusesAPoolerAndLeavesNothingInIt) {
+  daemon.options.resources[0].url = pooler.address().url();
+  daemon.restart();
+  EXPECT_TRUE(eventually_shows(daemon, {"status"}, "leads to a pooler"));
+  EXPECT_EQ(neighbour.scalar("SHOW enable_seqscan"), "on");
+}
+
 TEST_F(Pooled, StatementModeIsRefusedAtTheStart) {
   const Pooler strict(bank.orders, 1, "pool_mode = statement");
   Teller own(strict.address(), bank.stock);

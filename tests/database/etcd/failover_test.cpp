@@ -119,6 +119,14 @@ TEST_F(Failover, AStandbyThatWouldRefuseAClientDoesNotHideTheLeader) {
   EXPECT_TRUE(std::get<xa::Goodbye>(answer).standby);
 }
 
+// Or a copy of etcd from a quiet hour would pass for the original.
+TEST_F(Failover, AnIdleLeaderKeepsItsStampsMoving) {
+  start();
+  const auto stamp = [&] { return teller.orders.number("SELECT log_position FROM tmd_identity"); };
+  constexpr int kMoreThanATransferWrites = 4;
+  EXPECT_TRUE(eventually([&] { return stamp() >= kMoreThanATransferWrites; }));
+}
+
 TEST_F(Failover, WithoutAStampTheLockIsTakenOnceAndNotFoughtOver) {
   for (DaemonResource& resource : options.resources) resource.settings = "witness = false";
   start();

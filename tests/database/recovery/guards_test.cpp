@@ -109,6 +109,15 @@ TEST_F(Guard, RefusesAStandbyWhoeverConnectsToIt) {
   EXPECT_THAT(refusal(misled), HasSubstr("standby"));
 }
 
+TEST_F(Guard, CallsNoFunctionOnTheDatabasesSearchPath) {
+  orders.session.exec(
+      fmt::format("CREATE FUNCTION pg_is_in_recovery() RETURNS boolean RETURN true; "
+                  "ALTER DATABASE {} SET search_path = public, pg_catalog",
+                  bank.orders.database));
+  daemon.restart();
+  expect_committed(teller.transfer(client).id);
+}
+
 TEST_F(Guard, NamesTheGrantThatLetsItFinishAnotherRolesBranches) {
   const Address manager = new_account(orders, "manager");
   const Address application = new_account(orders, "application");
