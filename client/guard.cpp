@@ -6,120 +6,19 @@
 #include <algorithm>
 #include <utility>
 
-#include "adapters/guard/sql.hpp"
-#include "adapters/mysql/error_codes.hpp"
-#include "adapters/mysql/sql.hpp"
-#include "adapters/postgres/sql.hpp"
+#include "client/guard_transaction.hpp"
 #include "xa/problem.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd {
 namespace {
 
+using client::guard_misuse;
+using client::GuardTransaction;
 using guard::Call;
 
 constexpr int kMostLockAttempts = 20;
 constexpr std::size_t kMaxGuardedResult = 1 << 20;
-
-UsageError guard_misuse(Misuse misuse, std::string summary, std::string hint = {}) {
-  return {misuse, {.summary = std::move(summary), .hint = std::move(hint)}};
-}
-
-// Rolls back unless it has committed.
-class GuardTransaction {
- public:
-  GuardTransaction(const Guard::Borrow& borrow, const GuardOptions& options)
-      : connection_(usable(borrow())), sql(connection_->dialect(), options.schema) {}
-
-  GuardTransaction(const GuardTransaction&) = delete;
-  GuardTransaction& operator=(const GuardTransaction&) = delete;
-  ~GuardTransaction() { rollback(); }
-
-  void begin(Isolation isolation) {
-    for (const std::string& statement : sql.begin(isolation)) run(statement);
-    open_ = true;
-  }
-
-  std::vector<std::vector<std::string>> run(const std::string& statement) {
-    Result result = attempt(statement);
-    if (!result.error) return std::move(result.rows);
-    if (!open_ && result.error->code == mysql::kTransactionInProgress) throw in_transaction();
-    throw rolled_back(*result.error);
-  }
-
-  // The savepoint shows afterwards that the transaction is still the same.
-  void start_work() { run("SAVEPOINT tmd_guard"); }
-  void end_work(bool undo) {
-    const Result result =
-        attempt(undo ? "ROLLBACK TO SAVEPOINT tmd_guard" : "RELEASE SAVEPOINT tmd_guard");
-    if (!result.error) return;
-    if (lost(*result.error) || result.error->sqlstate == "25P02") throw rolled_back(*result.error);
-    throw OutcomeUnknown({.summary = "the guarded work has ended its transaction",
-                          .detail = xa::describe(*result.error),
-                          .hint = "It must not commit, roll back, or go on after a deadlock."});
-  }
-
-  void commit() {
-    const Result result = attempt(sql.commit());
-    open_ = false;
-    if (!result.error) return;
-    if (postgres() && !lost(*result.error)) throw rolled_back(*result.error);
-    throw OutcomeUnknown({.summary = "the guarded work may or may not be committed",
-                          .detail = xa::describe(*result.error),
-                          .hint = "Repeat the call. It takes effect once."});
-  }
-
-  void rollback() noexcept {
-    if (!std::exchange(open_, false) || connection_->state() == Connection::State::Broken) return;
-    if (attempt(sql.rollback()).error) connection_->close();
-  }
-
- private:
-  static UsageError in_transaction() {
-    return guard_misuse(Misuse::OpenTransaction, "the guard's connection is in a transaction",
-                        "Commit or roll back first.");
-  }
-
-  static std::unique_ptr<Connection> usable(std::unique_ptr<Connection> connection) {
-    if (!connection || connection->state() == Connection::State::Broken) {
-      throw guard_misuse(Misuse::InvalidConnection, "the guard's connection is closed or broken");
-    }
-    if (connection->state() == Connection::State::InTransaction) throw in_transaction();
-    return connection;
-  }
-
-  Result attempt(const std::string& statement) noexcept {
-    try {
-      return connection_->run(statement);
-    } catch (const std::exception& failure) {
-      connection_->close();
-      return {.error = DatabaseError{.message = failure.what()}};
-    }
-  }
-
-  bool postgres() const { return connection_->dialect() == Dialect::PostgreSQL; }
-  bool lost(const DatabaseError& error) const {
-    return postgres() ? postgres::connection_lost(error) : mysql::connection_lost(error);
-  }
-
-  static RolledBack rolled_back(const DatabaseError& error) {
-    const bool missing = error.sqlstate == "42P01" || error.code == mysql::kNoSuchTable;
-    const bool conflict = error.sqlstate == "40001" || error.sqlstate == "40P01" ||
-                          error.code == mysql::kDeadlock || error.code == mysql::kSnapshotConflict;
-    return {{.summary = "the guarded work was rolled back",
-             .detail = xa::describe(error),
-             .hint = missing ? "Call create_table() once." : ""},
-            "",
-            error,
-            conflict};
-  }
-
-  std::unique_ptr<Connection> connection_;
-  bool open_ = false;
-
- public:
-  const guard::Sql sql;
-};
 
 // Those who wait for a new row can still deadlock if its writer rolls back. No work has run yet.
 guard::Row lock_row(GuardTransaction& tx, std::string_view id, const GuardOptions& options) {
@@ -160,14 +59,15 @@ Guarded run_work(GuardTransaction& tx, std::string_view id, Call call, const Gua
   return guarded;
 }
 
-Guarded guarded_call(const Guard::Borrow& borrow, const GuardOptions& options, std::string_view id,
-                     Call call, const Guard::Work& work) {
+}  // namespace
+
+Guarded client::guarded_call(GuardTransaction& tx, const GuardOptions& options, std::string_view id,
+                             Call call, const Guard::Work& work) {
   if (id.empty() || id.size() > guard::kMaxId || id.find('\0') != std::string_view::npos ||
       xa::utf8(std::string(id)) != id) {
     throw guard_misuse(Misuse::InvalidArgument,
                        fmt::format("a guarded id is 1 to {} bytes of UTF-8", guard::kMaxId));
   }
-  GuardTransaction tx(borrow, options);
   const guard::Row row = lock_row(tx, id, options);
   const auto [verdict, next] = guard::rule(call, row.state);
   if (next != row.state) tx.run(tx.sql.write(id, {next, row.result}));
@@ -184,8 +84,6 @@ Guarded guarded_call(const Guard::Borrow& borrow, const GuardOptions& options, s
                                          ? "the step is confirmed"
                                          : "the step is compensated"};
 }
-
-}  // namespace
 
 Guard::Guard(Borrow borrow, GuardOptions options)
     : borrow_(std::move(borrow)), options_(std::move(options)) {
@@ -205,7 +103,8 @@ Guarded Guard::step(std::string_view idempotency_key, const Work& work) const {
   const std::size_t dot = idempotency_key.rfind('.');
   for (const Call call : {Call::Action, Call::Compensation, Call::Confirmation}) {
     if (dot != std::string_view::npos && idempotency_key.substr(dot + 1) == guard::name_of(call)) {
-      return guarded_call(borrow_, options_, idempotency_key.substr(0, dot), call, work);
+      GuardTransaction tx(borrow_, options_);
+      return guarded_call(tx, options_, idempotency_key.substr(0, dot), call, work);
     }
   }
   throw guard_misuse(Misuse::InvalidArgument,
@@ -215,7 +114,8 @@ Guarded Guard::step(std::string_view idempotency_key, const Work& work) const {
 }
 
 Guarded Guard::once(std::string_view id, const Work& work) const {
-  return guarded_call(borrow_, options_, id, Call::Action, work);
+  GuardTransaction tx(borrow_, options_);
+  return guarded_call(tx, options_, id, Call::Action, work);
 }
 
 std::size_t Guard::prune() const {

@@ -152,7 +152,7 @@ class Publisher final : public outbox::Carrier {
         largest = i;
       }
     }
-    if (largest) round.outcomes[*largest].attempt = {Result::Failed, detail};
+    if (largest) round.outcomes[*largest].attempt = {Result::Refused, detail};
   }
 
   outbox::AmqpTarget target_;

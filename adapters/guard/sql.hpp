@@ -70,9 +70,11 @@ class Sql {
 
   std::string erase(std::span<const std::string> ids, bool only_if_expired) const;
 
+  // As a literal.
+  std::string text(std::string_view value) const;
+
  private:
   std::string bytes(std::string_view value) const;
-  std::string text(std::string_view value) const;
   std::vector<std::string> texts(std::span<const std::string> values) const;
   std::string_view now() const;
 

@@ -145,7 +145,7 @@ class InboxCarrier final : public Carrier {
       Deposit deposit(connect_(), topic_, remember_);
       insert_up_to_a_failure(deposit, parcels, done);
     } catch (const xa::WorkError& error) {
-      failure = {blames_the_data(error) ? Attempt::Result::Failed : Attempt::Result::Unreachable,
+      failure = {blames_the_data(error) ? Attempt::Result::Refused : Attempt::Result::Unreachable,
                  error.what()};
     }
     std::vector<Outcome> outcomes;

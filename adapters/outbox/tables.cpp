@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "adapters/inbox/sql.hpp"
 #include "adapters/mysql/sql.hpp"
 #include "adapters/postgres/sql.hpp"
 #include "workflows/outbox/route.hpp"
@@ -86,7 +87,7 @@ xa::WorkTable outbox_table(const xa::ResourceInfo& resource) {
 }
 
 xa::WorkTable inbox_table(const xa::ResourceInfo& resource) {
-  const std::string name = name_in(resource, "tmd_inbox");
+  const std::string name = name_in(resource, inbox::kTableName);
   const char* definition = is_postgres(resource) ? kPostgresInbox : kMysqlInbox;
   return {.name = name,
           .definition = {fmt::format(fmt::runtime(definition), name, kMaxNameSize)},

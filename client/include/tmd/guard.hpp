@@ -85,6 +85,8 @@ class Guard {
   std::size_t prune() const;
 
  private:
+  friend class Inbox;
+
   Borrow borrow_;
   GuardOptions options_;
 };

@@ -6,7 +6,9 @@
 
 #include <tmd/client.hpp>
 
+#include "client/python/native/calls.hpp"
 #include "client/python/native/errors.hpp"
+#include "client/python/native/guard.hpp"
 #include "client/python/native/handles.hpp"
 #include "client/snapshots.hpp"
 
@@ -15,31 +17,11 @@ namespace {
 
 using std::chrono::milliseconds;
 
-template <class... Places>
-void parse(PyObject* arguments, const char* format, Places*... places) {
-  if (!PyArg_ParseTuple(arguments, format, places...)) throw Raised{};
-}
-
-template <class Action>
-auto without_gil(const Action& action) {
-  const WithoutGil unlocked;
-  return action();
-}
-
 // For what a Transaction and a Part have in common.
 template <class Action>
 Ref with_either(PyObject* handle, const Action& action) {
   if (holds<Held<Part>>(handle)) return action(Turn<Part>(handle));
   return action(Turn<Transaction>(handle));
-}
-
-std::optional<Isolation> isolation_named(const char* name) {
-  if (!name) return std::nullopt;
-  const std::string_view level = name;
-  if (level == "read committed") return Isolation::ReadCommitted;
-  if (level == "repeatable read") return Isolation::RepeatableRead;
-  if (level == "serializable") return Isolation::Serializable;
-  return Isolation::Default;
 }
 
 // Isolation and read_only come with each branch.
@@ -243,6 +225,10 @@ PyMethodDef functions[] = {
     {"expect_joins", entry<expect_joins>, METH_VARARGS},
     {"prepare", entry<prepare>, METH_VARARGS},
     {"leave", entry<leave>, METH_O},
+    {"create_guard_table", entry<create_guard_table>, METH_O},
+    {"prune_guard", entry<prune_guard>, METH_O},
+    {"guarded", entry<guarded>, METH_VARARGS},
+    {"consume", entry<consume>, METH_VARARGS},
     {},
 };
 

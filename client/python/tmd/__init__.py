@@ -23,8 +23,11 @@ from tmd._errors import (
     Unavailable,
     UsageError,
 )
+from tmd._guard import Guard, Guarded, Refusal, Verdict
+from tmd._inbox import Inbox, InboxMessage
 from tmd._options import Isolation, Seconds, TransactionOptions
 from tmd._part import Part
+from tmd._signature import is_signed
 from tmd._transaction import Receipt, Transaction, Until
 from tmd._work import Outcome
 
@@ -36,7 +39,11 @@ __all__ = [
     "DatabaseError",
     "Dialect",
     "Error",
+    "Guard",
+    "Guarded",
     "HeuristicMixed",
+    "Inbox",
+    "InboxMessage",
     "Isolation",
     "JoinRefused",
     "Misuse",
@@ -45,6 +52,7 @@ __all__ = [
     "Part",
     "PipelinedConnection",
     "Receipt",
+    "Refusal",
     "Result",
     "RolledBack",
     "Seconds",
@@ -55,4 +63,6 @@ __all__ = [
     "Unavailable",
     "Until",
     "UsageError",
+    "Verdict",
+    "is_signed",
 ]

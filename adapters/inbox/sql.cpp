@@ -1,0 +1,34 @@
+#include "adapters/inbox/sql.hpp"
+
+#include <fmt/core.h>
+
+#include "adapters/mysql/sql.hpp"
+#include "adapters/postgres/sql.hpp"
+
+namespace tmd::inbox {
+
+Sql::Sql(Dialect dialect, std::string_view schema)
+    : postgres_(dialect == Dialect::PostgreSQL),
+      guard_(dialect, schema),
+      table_(schema.empty() ? std::string(kTableName)
+             : postgres_    ? postgres::table_name(schema, kTableName)
+                            : mysql::table_name(schema, kTableName)) {}
+
+std::string Sql::first_of(std::string_view topic, std::size_t limit) const {
+  return fmt::format("SELECT id, message_id FROM {} WHERE topic = {} ORDER BY id LIMIT {}", table_,
+                     guard_.text(topic), limit);
+}
+
+std::string Sql::content(const std::string& row) const {
+  return fmt::format("SELECT {}, octet_length(payload) FROM {} WHERE id = {}",
+                     postgres_
+                         ? "encode(convert_to(message_key, 'UTF8'), 'hex'), encode(payload, 'hex')"
+                         : "HEX(message_key), HEX(payload)",
+                     table_, row);
+}
+
+std::string Sql::erase(const std::string& row) const {
+  return fmt::format("DELETE FROM {} WHERE id = {}", table_, row);
+}
+
+}  // namespace tmd::inbox
