@@ -23,5 +23,7 @@ void takeover(int samples);
 void failover(int samples);
 void etcd_storage(int seconds, int retention);
 void restart(const std::vector<int>& sizes);
+void outbox_drain(int messages, int rounds, const std::string& routes);
+void outbox_latency(int samples);
 
 }  // namespace tmd::bench

@@ -72,6 +72,20 @@ int main(int argc, char** argv) try {
   restart->add_option("--transactions", sizes, "How many are in doubt")->check(positive);
   restart->callback([&] { bench::restart(sizes); });
 
+  int messages = 100'000;
+  int drains = 3;
+  std::string routes;
+  CLI::App* drain = app.add_subcommand("outbox-drain", "How fast a backlog of messages goes");
+  drain->add_option("--messages", messages, "In the backlog")->check(CLI::Range(1000, 100'000'000));
+  drain->add_option("--rounds", drains, "Backlogs for each row")->check(positive);
+  drain->add_option("--contenders", routes, "Picks rows, by a regular expression");
+  drain->callback([&] { bench::outbox_drain(messages, drains, routes); });
+
+  int letters = 300;
+  CLI::App* latency = app.add_subcommand("outbox-latency", "From a commit to its delivery");
+  latency->add_option("--samples", letters, "Messages on each route")->check(positive);
+  latency->callback([&] { bench::outbox_latency(letters); });
+
   std::signal(SIGPIPE, SIG_IGN);  // a contender that dies is reported
   CLI11_PARSE(app, argc, argv);
   return 0;
