@@ -30,7 +30,7 @@ target_compile_options(tmd_test_support PRIVATE -O1)
 target_compile_definitions(tmd_test_support PRIVATE TMD_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   TMD_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(tmd_test_support PUBLIC tmd_product PkgConfig::libpq PkgConfig::libmariadb
-  mysqlcppconn::mysqlcppconn protobuf::libprotobuf)
+  PkgConfig::librabbitmq mysqlcppconn::mysqlcppconn protobuf::libprotobuf)
 
 set(skipped 77)
 tmd_library(test_fixtures fixtures/*.cpp)
@@ -62,6 +62,9 @@ set_property(TEST etcd.debian etcd.other APPEND PROPERTY ENVIRONMENT "RC_PARAMS=
 
 # What a switch answers does not depend on the servers beside it.
 set_property(TEST xopen.other APPEND PROPERTY ENVIRONMENT GTEST_FILTER=Tx.*:CApi.*:InstalledC.*)
+
+# Nor does what a broker answers.
+set_property(TEST outbox.other APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-ToBroker.*)
 
 tmd_test_program(unit unit/*.cpp protocol/*.cpp)
 target_link_libraries(test_unit PRIVATE GTest::gmock_main tmd::test_support)

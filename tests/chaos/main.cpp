@@ -7,7 +7,9 @@
 #include <csignal>
 #include <iostream>
 
+#include "tests/chaos/addressee.hpp"
 #include "tests/chaos/customer.hpp"
+#include "tests/chaos/mail.hpp"
 #include "tests/chaos/storm.hpp"
 
 namespace tmd::test {
@@ -89,8 +91,9 @@ struct Length {
 Findings weather(Town& town, const Length& length, std::uint32_t seed) try {
   const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(length.seconds);
   const FaultCounts faults = storm(town, seed, [&] {
-    return interrupted || (town.etcd ? town.changes_of_leader() >= length.failovers
-                                     : std::chrono::steady_clock::now() >= end);
+    const bool long_enough = town.etcd ? town.changes_of_leader() >= length.failovers
+                                       : std::chrono::steady_clock::now() >= end;
+    return interrupted || (long_enough && std::ranges::all_of(town.workloads, &Workload::done));
   });
   if (interrupted) return {"the run was interrupted"};
   print_faults(faults);
@@ -103,12 +106,13 @@ Findings weather(Town& town, const Length& length, std::uint32_t seed) try {
   return {error.what()};
 }
 
-int run_chaos(const Length& length, std::uint32_t seed) {
+int run_chaos(const Length& length, const std::vector<Workload::Maker>& workloads,
+              std::uint32_t seed) {
   // Dying at once could leave a server paused for good.
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = true; });
 
   Dice seeds(seed);
-  Town town(seeds.seed(), length.failovers > 0);
+  Town town(seeds.seed(), length.failovers > 0, workloads);
   std::cout << "Seed " << seed << ", on\n  " << town.postgres.version() << "\n  "
             << town.mysql.version() << std::endl;
   Findings findings = weather(town, length, seeds.seed());
@@ -133,7 +137,9 @@ int run_chaos(const Length& length, std::uint32_t seed) {
 int main(int argc, char** argv) try {
   tmd::test::Length length;
   std::uint32_t seed = std::random_device{}();
+  int messages = 0;
   bool customer = false;
+  bool addressee = false;
   CLI::App app("Makes transfers under random faults, and checks every answer.", "scripts/chaos");
   app.add_option("--seconds", length.seconds, "How long the faults go on")
       ->check(CLI::Range(1, 1'000'000))
@@ -142,11 +148,20 @@ int main(int argc, char** argv) try {
                  "Run three daemons on three etcd members, until so many changes of leader")
       ->check(CLI::Range(1, 1'000'000))
       ->excludes("--seconds");
+  app.add_option("--messages", messages,
+                 "Also relay so many to each kind of destination; the faults go on until then")
+      ->check(CLI::Range(1, 100'000'000));
   app.add_option("--seed", seed, "Fixes the choice of faults and transfers, but not their timing");
   app.add_flag("--customer", customer)->group("");
+  app.add_flag("--addressee", addressee)->group("");
   CLI11_PARSE(app, argc, argv);
 
-  if (!customer) return tmd::test::run_chaos(length, seed);
+  std::vector<tmd::test::Workload::Maker> workloads;
+  if (messages > 0) {
+    workloads.push_back(tmd::test::mail(messages, std::chrono::seconds(length.seconds)));
+  }
+  if (addressee) tmd::test::be_addressee(std::cin);
+  if (!customer) return tmd::test::run_chaos(length, workloads, seed);
   tmd::test::be_customer(std::cin);
   return 0;
 } catch (const std::exception& error) {

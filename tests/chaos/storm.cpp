@@ -12,31 +12,10 @@ namespace tmd::test {
 namespace {
 
 using namespace std::chrono_literals;
-using std::chrono::milliseconds;
-
-struct Plague {
-  milliseconds longest_calm;
-  std::function<std::string(Dice&)> strike;  // breaks something, mends it, and names the fault
-};
 
 // Most outages are brief, and some outlast the transactions' timeouts.
 void endure(Dice& dice) {
   std::this_thread::sleep_for(dice.up_to(dice.percent(25) ? kUsualTimeout * 3 / 2 : 400ms));
-}
-
-std::string strike_service(const std::string& name, Service& service, Dice& dice,
-                           const std::function<void()>& start) {
-  if (!service.running()) throw std::runtime_error(name + " ended by itself");
-  if (dice.percent(40)) {
-    service.pause();
-    endure(dice);
-    service.resume();
-    return name + " paused";
-  }
-  service.kill();
-  endure(dice);
-  start();
-  return name + " killed";
 }
 
 std::string strike_server(const std::string& name, Server& server, Dice& dice) {
@@ -156,10 +135,28 @@ std::vector<Plague> plagues(Town& town) {
   } else {
     all.push_back({14s, [&](Dice& dice) { return strike_lone_daemon(town, dice); }});
   }
+  for (const auto& workload : town.workloads) {
+    std::ranges::move(workload->plagues(), std::back_inserter(all));
+  }
   return all;
 }
 
 }  // namespace
+
+std::string strike_service(const std::string& name, Service& service, Dice& dice,
+                           const std::function<void()>& start) {
+  if (!service.running()) throw std::runtime_error(name + " ended by itself");
+  if (dice.percent(40)) {
+    service.pause();
+    endure(dice);
+    service.resume();
+    return name + " paused";
+  }
+  service.kill();
+  endure(dice);
+  start();
+  return name + " killed";
+}
 
 FaultCounts storm(Town& town, std::uint32_t seed, const std::function<bool()>& over) {
   std::atomic<bool> failed = false;

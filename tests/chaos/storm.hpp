@@ -16,6 +16,10 @@ namespace tmd::test {
 
 using FaultCounts = std::map<std::string, int>;  // by kind
 
+// Pauses or kills it for a while, and names the fault.
+std::string strike_service(const std::string& name, Service& service, Dice& dice,
+                           const std::function<void()>& start);
+
 // Returns once `over` is true and all is mended. Throws if a server ends by itself or cannot start.
 FaultCounts storm(Town& town, std::uint32_t seed, const std::function<bool()>& over);
 

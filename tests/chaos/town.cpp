@@ -20,7 +20,9 @@ std::uint32_t incarnation_of(const std::string& id) {
 
 }  // namespace
 
-Town::Town(std::uint32_t seed, bool replicated) : customers(kCustomers), seeds_(seed) {
+Town::Town(std::uint32_t seed, bool replicated, const std::vector<Workload::Maker>& makers)
+    : customers(kCustomers), seeds_(seed) {
+  for (const Workload::Maker& make : makers) workloads.push_back(make(bank, seeds_.seed()));
   if (replicated) etcd.emplace(EtcdOptions{.members = kReplicas, .peers_by_proxy = true});
   while (std::ssize(offices) < (replicated ? kReplicas : 1)) {
     Office& office = offices.emplace_back(postgres, mysql);
@@ -31,6 +33,7 @@ Town::Town(std::uint32_t seed, bool replicated) : customers(kCustomers), seeds_(
   }
   leader();
   for (auto& customer : customers) replace(customer);
+  for (const auto& workload : workloads) workload->start(addresses());
 }
 
 void Town::start_daemon(Office& office) {
@@ -39,6 +42,7 @@ void Town::start_daemon(Office& office) {
                             bank.stock.via(office.to_mysql.port()), starts_++ % 2 == 0);
   options.settings += "retention_seconds = 10000000\n";  // the audit asks about everything
   if (etcd) options.settings += etcd_settings_of(office);
+  for (const auto& workload : workloads) options.settings += workload->settings();
   office.daemon.start();
 }
 
@@ -114,6 +118,7 @@ Findings Town::close() {
   const auto note = [this](const Findings& more) {
     findings_.insert(findings_.end(), more.begin(), more.end());
   };
+  for (const auto& workload : workloads) note(workload->close());
   if (!eventually([this] { return leftovers(bank, addresses()).empty(); })) {
     note(leftovers(bank, addresses()));
   }

@@ -12,6 +12,7 @@
 
 #include "tests/chaos/audit.hpp"
 #include "tests/chaos/dice.hpp"
+#include "tests/chaos/workload.hpp"
 #include "tests/support/etcd.hpp"
 
 namespace tmd::test {
@@ -31,7 +32,7 @@ struct Office {
 // Each member belongs to the one thread that breaks it.
 class Town {
  public:
-  Town(std::uint32_t seed, bool replicated);
+  Town(std::uint32_t seed, bool replicated, const std::vector<Workload::Maker>& makers);
 
   // Alternates between the overlapped and the classic path.
   void start_daemon(Office& office);
@@ -59,6 +60,7 @@ class Town {
   Proxy clients_to_postgres{postgres.port()};
   Proxy clients_to_mysql{mysql.port()};
   std::vector<std::unique_ptr<Process>> customers;
+  std::vector<std::unique_ptr<Workload>> workloads;
 
  private:
   std::string etcd_settings_of(const Office& office) const;

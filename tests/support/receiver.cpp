@@ -121,12 +121,15 @@ struct Receiver::State {
 
   Handler handler;
   std::optional<transport::TlsContext> tls;
-  Port port;
+  std::optional<Port> own_port;
+  std::uint16_t port = 0;
   Descriptor listener;
   std::thread acceptor;
 };
 
-Receiver::Receiver(Handler handler, const TlsOptions& tls) : state_(std::make_unique<State>()) {
+Receiver::Receiver(Handler handler, const TlsOptions& tls, std::uint16_t port)
+    : state_(std::make_unique<State>()) {
+  state_->port = port != 0 ? port : state_->own_port.emplace().number();
   state_->handler = std::move(handler);
   if (!tls.certificate.empty()) {
     transport::TlsContext& context = state_->tls.emplace();
@@ -143,7 +146,7 @@ Receiver::Receiver(Handler handler, const TlsOptions& tls) : state_(std::make_un
 
 Receiver::~Receiver() { stop(); }
 
-std::uint16_t Receiver::port() const { return state_->port.number(); }
+std::uint16_t Receiver::port() const { return state_->port; }
 
 std::string Receiver::url(const std::string& target) const {
   return fmt::format("{}://127.0.0.1:{}{}", state_->tls ? "https" : "http", port(), target);

@@ -40,8 +40,9 @@ class Receiver {
 
   using Handler = std::function<Reply(const Request&)>;
 
-  // With a certificate it speaks TLS, and with `tls.ca` it demands one.
-  explicit Receiver(Handler handler, const TlsOptions& tls = {});
+  // With a certificate it speaks TLS, and with `tls.ca` it demands one. `port` is for one that must
+  // come back at the same address in another process.
+  explicit Receiver(Handler handler, const TlsOptions& tls = {}, std::uint16_t port = 0);
   ~Receiver();
 
   std::uint16_t port() const;

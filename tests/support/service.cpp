@@ -11,7 +11,7 @@ void Service::start() {
   earlier_log_ = log();
   crashed_earlier_ = crashed();
   process_ = std::make_unique<Process>(prepare_launch());
-  if (!eventually([this] { return !running() || ready(); }) || !running()) {
+  if (!eventually([this] { return !running() || ready(); }, patience_) || !running()) {
     throw std::runtime_error("a server did not start; it wrote:\n" + process_->err());
   }
 }

@@ -41,13 +41,15 @@ class Service {
   const TempDir& folder() const { return folder_; }
 
  protected:
-  explicit Service(int stop_signal) : stop_signal_(stop_signal) {}
+  explicit Service(int stop_signal, std::chrono::milliseconds to_start = kPatience)
+      : stop_signal_(stop_signal), patience_(to_start) {}
 
  private:
   virtual Command prepare_launch() = 0;
   virtual bool ready() const = 0;
 
   int stop_signal_;
+  std::chrono::milliseconds patience_;
   TempDir folder_;
   std::string earlier_log_;
   bool crashed_earlier_ = false;

@@ -1,0 +1,17 @@
+// tests/chaos/mail.hpp: the outbox as a workload. Each database has a route to each kind of
+// destination, and its messages take effect in the other database.
+//
+// Publishers commit out of id order, roll back, and use global transactions. Each message has a row
+// in the table "published", from its own transaction, so that table is what the audit goes by.
+#pragma once
+
+#include <chrono>
+
+#include "tests/chaos/workload.hpp"
+
+namespace tmd::test {
+
+// At least so many to each kind of destination, spread over most of that time.
+Workload::Maker mail(int messages, std::chrono::seconds time);
+
+}  // namespace tmd::test
