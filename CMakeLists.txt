@@ -143,6 +143,15 @@ tmd_library(workflows workflows/*.cpp)
 target_link_libraries(tmd_workflows PUBLIC tmd::recovery tmd::settings tmd::sql
   PRIVATE tmd::work tmd::postgres_resource tmd::mysql_resource fmt::fmt)
 
+# Sagas: their machine, scheduler and calls; and their config, threads and views in the daemon.
+tmd_library(sagas workflows/sagas/*.cpp)
+tmd_message_schema(sagas workflows/sagas/records.proto)
+target_link_libraries(tmd_sagas PUBLIC tmd::xa
+  PRIVATE tmd::http tmd::sql_resource nlohmann_json::nlohmann_json OpenSSL::Crypto protobuf::libprotobuf)
+tmd_library(saga_service tmd/sagas/*.cpp)
+target_link_libraries(tmd_saga_service PUBLIC tmd::sagas tmd::workflows
+  PRIVATE tmd::call_settings tmd::http fmt::fmt protobuf::libprotobuf)
+
 # The outbox: its relay, without I/O; its tables and destinations; its threads and config.
 tmd_library(relay workflows/outbox/*.cpp)
 target_link_libraries(tmd_relay PUBLIC tmd::xa PRIVATE fmt::fmt)
@@ -162,7 +171,7 @@ tmd_message_schema(daemon tmd/api/api.proto)
 target_compile_definitions(tmd_daemon PUBLIC TMD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tmd_daemon
   PUBLIC tmd::recovery tmd::transport tmd::journal tmd::postgres_resource tmd::mysql_resource
-         tmd::xopen_resource tmd::settings tmd::etcd tmd::workflows tmd::outbox
+         tmd::xopen_resource tmd::settings tmd::etcd tmd::workflows tmd::saga_service tmd::outbox
   PRIVATE Boost::headers fmt::fmt protobuf::libprotobuf spdlog::spdlog PkgConfig::libsystemd)
 tmd_program(tmd tmd/main.cpp)
 target_link_libraries(tmd PRIVATE tmd::daemon CLI11::CLI11)

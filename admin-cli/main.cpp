@@ -12,6 +12,7 @@
 #include "admin-cli/operate.hpp"
 #include "admin-cli/outbox_options.hpp"
 #include "admin-cli/reference.hpp"
+#include "admin-cli/saga_options.hpp"
 #include "xa/messages.hpp"
 
 namespace tmd::cli {
@@ -252,6 +253,7 @@ void dispatch(std::vector<std::string> arguments) {
   add_accept(app, global);
   add_drain(app, global);
   add_handover(app, global);
+  add_saga(app, global);
   add_outbox(app, global);
   add_audit(app, global);
   add_backup(app, global);

@@ -44,6 +44,7 @@ wire::Request request_for(Action action, const OperateOptions& options) {
   operation.set_resource(options.resource);
   operation.set_reason(options.reason);
   operation.set_force(options.force);
+  operation.set_result(xa::utf8(options.result));
   return request;
 }
 

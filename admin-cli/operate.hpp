@@ -13,6 +13,7 @@ struct OperateOptions {
   std::string reason;
   bool yes = false;
   bool force = false;
+  std::string result;  // of a saga's action that is skipped
 };
 
 // Throws unless they are fit for the audit trail.

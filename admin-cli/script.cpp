@@ -7,12 +7,15 @@
 
 #include <fmt/core.h>
 
-#include "admin-cli/sql_lexer.hpp"
+#include "adapters/common/sql_lexer.hpp"
 #include "admin-cli/utf8.hpp"
 #include "xa/problem.hpp"
 
 namespace tmd::cli {
 namespace {
+
+using adapters::first_token;
+using adapters::Token;
 
 using Kind = Token::Kind;
 

@@ -55,6 +55,11 @@ Table summary_table(const wire::Status& status) {
                                   status.unclaimed())},
               {"since start", fmt::format("{} committed, {} rolled back", status.committed(),
                                           status.rolled_back())}};
+  if (status.has_sagas()) {
+    const wire::SagaCounts& sagas = status.sagas();
+    table.push_back({"sagas", fmt::format("{} running, {} compensating, {} parked", sagas.running(),
+                                          sagas.compensating(), sagas.parked())});
+  }
   if (!status.log_trouble().empty()) table.push_back({"log trouble", status.log_trouble()});
   return table;
 }

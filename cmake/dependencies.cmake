@@ -11,6 +11,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(tomlplusplus REQUIRED)

@@ -137,6 +137,30 @@ paths:
           description: Done.
           content: {application/json: {schema: {$ref: "#/components/schemas/Transaction"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/startSaga:
+    post:
+      operationId: startSaga
+      description: "Starts a saga, once for each key."
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SagaStart"}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Saga"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/saga:
+    post:
+      operationId: saga
+      description: "Tells how a saga stands."
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SagaQuery"}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Saga"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/status:
     post:
       operationId: status
@@ -220,6 +244,18 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: "#/components/schemas/RestorePoint"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/listSagas:
+    post:
+      operationId: listSagas
+      description: "For admins: a page of sagas."
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SagaListRequest"}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SagaListing"}}}
         default: {$ref: "#/components/responses/Error"}
 components:
   responses:
@@ -421,6 +457,7 @@ components:
         force: {type: boolean}
         preview: {type: boolean, description: "only say what would happen"}
         consequence: {type: string, description: "from the preview; if not empty, refuse unless it still holds"}
+        result: {type: string, description: "for SKIP_SAGA: the result of the action, as JSON text"}
     Operation.Action:
       type: string
       enum:
@@ -432,6 +469,11 @@ components:
         - DRAIN
         - UNDRAIN
         - HAND_OVER
+        - RETRY_SAGA  # for these three the target is NAME/KEY
+        - SKIP_SAGA
+        - ABORT_SAGA
+        - RETRY_MESSAGE  # for these two the target is ROUTE/ID, or ROUTE/* for all that are parked
+        - DISCARD_MESSAGE
     Options:
       type: object
       properties:
@@ -515,6 +557,78 @@ components:
         refusal: {type: string, description: "empty if it was done, or could be"}
         consequence: {type: string}
         needs_force: {type: boolean}
+    Saga:
+      type: object
+      properties:
+        name: {type: string}
+        key: {type: string}
+        id: {type: string, description: "starts each of its idempotency keys"}
+        state: {$ref: "#/components/schemas/Saga.State"}
+        reason: {type: string, description: "why it turned back"}
+        results: {type: object, description: "by step"}
+        started: {type: string, format: int64}
+        finished: {type: string, format: int64}
+        deadline: {type: string, format: int64}
+        step: {type: string, description: "this and the next four are about the call that it is at"}
+        call: {type: string}
+        attempts: {type: integer, minimum: 0, description: "that have failed"}
+        trouble: {type: string}
+        next_attempt: {type: string, format: int64}
+        existed: {type: boolean, description: "in answer to a start: an earlier one had this key"}
+        input: {type: object}
+        timeline: {type: array, items: {$ref: "#/components/schemas/Saga.Event"}}
+        client: {type: string, description: "who started it; comes with the timeline"}
+    Saga.Event:
+      type: object
+      properties:
+        time: {type: string, format: int64, description: "of the last one, if it stands for several"}
+        step: {type: string}
+        call: {type: string, description: "\"action\", \"compensation\", \"confirm\" or \"fence\""}
+        what: {type: string}
+        detail: {type: string}
+        count: {type: integer, minimum: 0}
+    Saga.State:
+      type: string
+      enum:
+        - RUNNING
+        - COMPENSATING
+        - PARKED  # it waits for an operator
+        - COMPLETED
+        - COMPENSATED
+    SagaCounts:
+      type: object
+      properties:
+        running: {type: string, format: uint64}
+        compensating: {type: string, format: uint64}
+        parked: {type: string, format: uint64}
+    SagaListRequest:
+      type: object
+      properties:
+        name: {type: string, description: "empty for all"}
+        states: {type: array, items: {$ref: "#/components/schemas/Saga.State"}, description: "none for those that have not ended"}
+        after: {type: string, description: "from the last page"}
+    SagaListing:
+      type: object
+      description: "Those that have not ended come first, by name and key, and then the others as they ended."
+      properties:
+        now: {type: string, format: int64}
+        sagas: {type: array, items: {$ref: "#/components/schemas/Saga"}, description: "without their results"}
+        next: {type: string, description: "empty on the last page"}
+    SagaQuery:
+      type: object
+      properties:
+        name: {type: string}
+        key: {type: string}
+        wait_ms: {type: integer, minimum: 0, description: "as for a start"}
+        timeline: {type: boolean, description: "also give the input and the timeline"}
+    SagaStart:
+      type: object
+      description: "Answered once the start is durable. It is safe to repeat."
+      properties:
+        name: {type: string}
+        key: {type: string}
+        input: {type: object}
+        wait_ms: {type: integer, minimum: 0, description: "also wait so long for it to end or be parked; 60000 at most"}
     Status:
       type: object
       properties:
@@ -533,6 +647,7 @@ components:
         rolled_back: {type: string, format: uint64}
         resources: {type: array, items: {$ref: "#/components/schemas/Status.Resource"}}
         group: {$ref: "#/components/schemas/Status.Group"}
+        sagas: {$ref: "#/components/schemas/SagaCounts", description: "only if there are any, in the config or in the log"}
     Status.Group:
       type: object
       description: "Only with etcd. A standby gives nothing but this, its version and the time."

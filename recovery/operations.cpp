@@ -226,7 +226,8 @@ Plan Operations::plan_for_log() {
   if (provenance_.distrust().empty()) return {{"tmd has no doubts about its log"}};
   xa::Ruling ruling{.consequence =
                         "tmd serves again with this log, and finishes what the log has decided. "
-                        "Every other branch that is prepared now is left to an operator."};
+                        "Every other branch that is prepared now, and every unfinished saga, is "
+                        "left to an operator."};
   if (const std::string& why = provenance_.distrust();
       why.starts_with(xa::kArriving) || why.starts_with(xa::kDeparted)) {
     ruling.consequence +=

@@ -9,7 +9,7 @@ build_packages=(
   g++ cmake ninja-build pkgconf protobuf-compiler
   libboost-dev libcli11-dev libfmt-dev libmariadb-dev libmysqlcppconn-dev libpq-dev libprotobuf-dev
   libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev libtomlplusplus-dev liburiparser-dev
-  libgrpc-dev libcurl4-openssl-dev librabbitmq-dev
+  libgrpc-dev libcurl4-openssl-dev librabbitmq-dev nlohmann-json3-dev
   libboost-context-dev libgmock-dev libgtest-dev libpqxx-dev librapidcheck-dev openssl spin
   libdb5.3-dev make python3-dev
   # The "core" packages hold MariaDB's programs without a system-wide server.

@@ -6,6 +6,7 @@
 #include "tmd/inspection.hpp"
 #include "tmd/operations.hpp"
 #include "tmd/outbox_requests.hpp"
+#include "tmd/saga_requests.hpp"
 #include "tmd/status.hpp"
 #include "xa/tmd.pb.h"
 
@@ -26,6 +27,8 @@ void Admin::handle(const Caller& caller, std::string_view bytes,
     answer(response.SerializeAsString());
   };
   if (request.has_operation()) return operate(context_, caller, request.operation(), respond);
+  if (request.has_start_saga()) return start_saga(context_, caller, request.start_saga(), respond);
+  if (request.has_saga()) return show_saga(context_, caller, request.saga(), respond);
   if (!caller.admin) throw lacks_admin_role(caller);
   switch (request.kind_case()) {
     case wire::Request::kStatus: return respond(status_of(context_));
@@ -34,6 +37,7 @@ void Admin::handle(const Caller& caller, std::string_view bytes,
     case wire::Request::kInspection: return inspections_->start(request.inspection(), respond);
     case wire::Request::kRestorePoint:
       return make_restore_point(context_, caller, request.restore_point(), respond);
+    case wire::Request::kListSagas: return list_sagas(context_, request.list_sagas(), respond);
     case wire::Request::kOutbox: return report_routes(context_, respond);
     case wire::Request::kParked: return list_parked(context_, request.parked(), respond);
     case wire::Request::kRecover:

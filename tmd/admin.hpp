@@ -1,9 +1,10 @@
-// tmd/admin.hpp: the operators' requests. It checks the caller's role, and hands each request to
-// the part that answers it.
+// tmd/admin.hpp: the operators' requests, and those about sagas. It checks the caller's role, and
+// hands each request to the part that answers it.
 #pragma once
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,10 @@
 
 namespace tmd::wire {
 class Response;
+}
+
+namespace tmd::sagas {
+class Service;
 }
 
 namespace tmd::outbox {
@@ -26,6 +31,7 @@ struct Caller {
   std::string identity;
   bool admin = false;
   bool takes_snapshots = false;
+  std::set<std::string> sagas;  // of those that are restricted, the ones that it may use
 };
 
 xa::ProtocolError lacks_admin_role(const Caller& caller);
@@ -38,6 +44,7 @@ struct AdminContext {
   const Clock& clock;
   recovery::Engine& engine;
   recovery::Runtime& runtime;
+  sagas::Service& sagas;
 
   // From any thread: runs the continuation on the engine's.
   std::function<void(recovery::Continuation)> post;

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <sys/un.h>
 
+#include "adapters/guard/sql.hpp"
 #include "adapters/mysql/url.hpp"
 #include "adapters/postgres/url.hpp"
 #include "settings/resources.hpp"
@@ -36,6 +37,9 @@ constexpr std::array kDaemonKeys{"socket"sv,
                                  "http"sv,
                                  "metrics"sv,
                                  "limits"sv,
+                                 "sagas"sv,
+                                 "services"sv,
+                                 "saga_retention_seconds"sv,
                                  "outbox"sv,
                                  "resources"sv};
 constexpr std::array kAccessKeys{"admins"sv, "applications"sv, "snapshots"sv};
@@ -45,7 +49,7 @@ constexpr std::array kHttpKeys{"socket"sv,    "listen"sv, "certificate"sv, "key"
                                "client_ca"sv, "admins"sv, "applications"sv};
 constexpr std::array kMetricsKeys{"listen"sv};
 constexpr std::array kLimitKeys{"connections"sv, "transactions"sv, "peer_timeout_ms"sv,
-                                "http_requests_per_second"sv};
+                                "http_requests_per_second"sv, "sagas"sv};
 constexpr std::array kResourceKeys{"url"sv,
                                    "password_file"sv,
                                    "witness"sv,
@@ -235,6 +239,20 @@ Limits read_limits(const Section& section) {
   return limits;
 }
 
+void read_sagas(const Section& top, Config& config) {
+  config.sagas = sagas::read_config(top, config.work_logins);
+  if (const auto limits = top.section("limits")) {
+    std::size_t& most = config.sagas.settings.most_unfinished;
+    most = limits->count("sagas", kMaxLimit).value_or(most);
+  }
+  for (const auto& [name, definition] : config.sagas.settings.definitions) {
+    if (!definition->restricted) continue;
+    const Section saga = top.section("sagas").value().section(name).value();
+    config.saga_access[name] = {read_accounts(saga, "users").value_or(Accounts{}),
+                                saga.names("certificates").value_or(std::set<std::string>{})};
+  }
+}
+
 }  // namespace
 
 Config load_config(const fs::path& file) {
@@ -281,12 +299,19 @@ Config load_config(const fs::path& file) {
   }
   if (const auto section = top.section("limits")) config.limits = read_limits(*section);
   read_resources(top, config);
+  read_sagas(top, config);
   config.routes = outbox::read_routes(top, config.work_logins);
   return config;
 }
 
 std::vector<xa::WorkTable> work_tables(const Config& config, const xa::ResourceInfo& resource) {
-  return outbox::tables_in(resource, config.routes);
+  std::vector<xa::WorkTable> tables = outbox::tables_in(resource, config.routes);
+  if (!config.sagas.resources().contains(resource.name)) return tables;
+  xa::WorkTable guard = guard::Sql(resource.dialect, resource.schema).work_table();
+  if (std::ranges::count(tables, guard.name, &xa::WorkTable::name) == 0) {
+    tables.push_back(std::move(guard));
+  }
+  return tables;
 }
 
 }  // namespace tmd::daemon

@@ -14,6 +14,7 @@
 #include "journal/etcd/options.hpp"
 #include "recovery/runtime.hpp"
 #include "tmd/accounts.hpp"
+#include "tmd/sagas/config.hpp"
 #include "transport/address.hpp"
 #include "transport/tls.hpp"
 #include "workflows/outbox/route.hpp"
@@ -37,6 +38,12 @@ struct TlsAccess {
   std::set<std::string> admins;
   std::optional<std::set<std::string>> applications;
   std::set<std::string> snapshots;
+};
+
+// Who may use a saga that is not for all applications.
+struct SagaAccess {
+  Accounts users;
+  std::set<std::string> certificates;
 };
 
 struct TcpConfig {
@@ -74,6 +81,8 @@ struct Config {
   std::vector<xa::ResourceConfig> resources;         // at least one, sorted by name
   std::map<std::string, xa::WorkLogin> work_logins;  // of those that have tables
   std::vector<outbox::Route> routes;                 // sorted by name
+  sagas::Config sagas;
+  std::map<std::string, SagaAccess> saga_access;
 
   bool serves_http() const { return http || http_socket; }
 };

@@ -178,6 +178,7 @@ class Daemon {
 
   void drain() {
     server_.drain();
+    incarnation_->wind_down();
     await_clients(Steady::now() + config_.drain);
   }
 
@@ -195,7 +196,7 @@ class Daemon {
   }
 
   void await_engine(Steady::time_point deadline) {
-    if (!incarnation_->engine().at_rest() && Steady::now() < deadline) {
+    if (!incarnation_->at_rest() && Steady::now() < deadline) {
       return timer_.after(kDrainPoll, [this, deadline] { await_engine(deadline); });
     }
     end_incarnation();

@@ -9,6 +9,7 @@
 #include "journal/sqlite_log.hpp"
 #include "tmd/logging.hpp"
 #include "tmd/outbox/service.hpp"
+#include "tmd/sagas/service.hpp"
 
 namespace tmd::daemon {
 namespace {
@@ -88,9 +89,12 @@ Incarnation::Incarnation(Loop& loop, Config config, Clients& clients, Group* gro
       timer_(loop),
       clock_(started.state.horizon),
       engine_(*this, settings_of(config_), std::move(started.state), clock_.now()),
+      sagas_(std::make_shared<sagas::Service>(sagas::Surroundings{engine_, *this, deliverer()},
+                                              config_.sagas, config_.work_logins,
+                                              std::move(started.sagas), clock_.now())),
       outbox_(start_outbox()),
-      admin_({config_, clock_, engine_, *this, deliverer(), [this] { clients_.renew_sessions(); },
-              group, outbox_.get()}) {
+      admin_({config_, clock_, engine_, *this, *sagas_, deliverer(),
+              [this] { clients_.renew_sessions(); }, group, outbox_.get()}) {
   lanes_->log.emplace(std::move(started.log), deliverer());
   for (const xa::ResourceConfig& resource : config_.resources) {
     auto link = std::make_unique<DatabaseLink>();
@@ -100,7 +104,8 @@ Incarnation::Incarnation(Loop& loop, Config config, Clients& clients, Group* gro
 }
 
 bool Incarnation::adopt(const Config& config) {
-  if (!same_engine(config_, config)) return false;
+  if (!same_engine(config_, config) || !sagas_->suits(config.sagas, config.work_logins))
+    return false;
   for (std::size_t i = 0; i < config.resources.size(); ++i) {
     xa::ResourceConfig& resource = config_.resources[i];
     if (resource.password == config.resources[i].password) continue;
@@ -113,9 +118,11 @@ bool Incarnation::adopt(const Config& config) {
 
 // The timer is only ever moved forward in time by firing, which saves a system call per event.
 void Incarnation::stir() {
+  sagas_->poll(clock_.now());
   engine_.poll(clock_.now());
   if (outbox_) outbox_->poll(clock_.now());
-  const Time alarm = std::min(engine_.alarm(), outbox_ ? outbox_->alarm() : xa::kNever);
+  const Time alarm =
+      std::min({engine_.alarm(), sagas_->alarm(), outbox_ ? outbox_->alarm() : xa::kNever});
   if (alarm >= timer_at_) return;
   timer_at_ = alarm;
   timer_.at(clock_.steady(alarm), [this] {
@@ -124,9 +131,17 @@ void Incarnation::stir() {
   });
 }
 
+void Incarnation::wind_down() {
+  sagas_->scheduler().wind_down(clock_.now());
+  stir();
+}
+
+bool Incarnation::at_rest() const { return engine_.at_rest() && sagas_->scheduler().at_rest(); }
+
 std::unique_ptr<Lanes> Incarnation::end(std::unique_ptr<Incarnation> incarnation) {
   std::unique_ptr<Lanes> lanes = std::move(incarnation->lanes_);
   lanes->inspections = incarnation->admin_.release_inspections();
+  lanes->sagas = std::move(incarnation->sagas_);
   lanes->outbox = std::move(incarnation->outbox_);
   if (lanes->outbox) lanes->outbox->ask_to_stop();
   incarnation.reset();

@@ -13,6 +13,7 @@
 #include "tmd/lane.hpp"
 #include "tmd/loop.hpp"
 #include "tmd/statistics.hpp"
+#include "workflows/sagas/records.hpp"
 
 namespace tmd::daemon {
 
@@ -39,6 +40,7 @@ struct Lanes {
   std::shared_ptr<outbox::Service> outbox;
   std::map<std::string, Lane<DatabaseLink>> databases;
   std::optional<Lane<xa::Log>> log;
+  std::shared_ptr<sagas::Service> sagas;  // last, so that its calls are broken off first
 };
 
 // A log on which an incarnation has been started.
@@ -49,6 +51,7 @@ struct StartedLog {
 
   std::unique_ptr<xa::Log> log;
   xa::LogState state = log->start();
+  sagas::Legacy sagas{state};
 };
 
 class Incarnation final : private recovery::Runtime {
@@ -61,10 +64,17 @@ class Incarnation final : private recovery::Runtime {
   // Call it after anything that may have given the engine work.
   void stir();
 
+  // Starts no more calls of sagas, and answers whoever waits for one.
+  void wind_down();
+
+  // Whether ending it now would break nothing off.
+  bool at_rest() const;
+
   // Leaves the slow part of its end to the caller.
   static std::unique_ptr<Lanes> end(std::unique_ptr<Incarnation> incarnation);
 
   recovery::Engine& engine() { return engine_; }
+  sagas::Service& sagas() { return *sagas_; }
   const outbox::Service* outbox() const { return outbox_.get(); }
   Admin& admin() { return admin_; }
   const Clock& clock() const { return clock_; }
@@ -87,6 +97,7 @@ class Incarnation final : private recovery::Runtime {
   xa::Time timer_at_ = xa::kNever;
   Clock clock_;
   recovery::Engine engine_;
+  std::shared_ptr<sagas::Service> sagas_;
   std::shared_ptr<outbox::Service> outbox_;  // null without routes
   Admin admin_;
   std::unique_ptr<Lanes> lanes_ = std::make_unique<Lanes>();

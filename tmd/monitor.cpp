@@ -5,6 +5,7 @@
 #include "tmd/exposition.hpp"
 #include "tmd/group.hpp"
 #include "tmd/outbox_metrics.hpp"
+#include "tmd/saga_metrics.hpp"
 
 namespace tmd::daemon {
 namespace {
@@ -34,6 +35,7 @@ Page Monitor::page(std::string_view path) {
   expose_daemon(out);
   if (Incarnation* incarnation = reception_.incarnation) {
     expose_engine(out, incarnation->engine(), incarnation->clock());
+    expose_sagas(out, incarnation->sagas(), incarnation->clock().now());
     if (const outbox::Service* routes = incarnation->outbox()) {
       expose_outbox(out, *routes, incarnation->clock().now());
     }

@@ -4,6 +4,7 @@
 
 #include "tmd/group.hpp"
 #include "tmd/outbox_requests.hpp"
+#include "tmd/saga_requests.hpp"
 #include "xa/tmd.pb.h"
 #include "xa/token.hpp"
 #include "xa/wire.hpp"
@@ -53,7 +54,7 @@ void describe_handover(const Group* group, recovery::Operation& operation) {
 void operate(const AdminContext& context, const Caller& caller, const wire::Operation& request,
              const Respond& respond) {
   recovery::Operation operation = operation_of(request, caller);
-  if (plan_for_outbox(context, request, operation)) {
+  if (plan_for_saga(context, request, operation) || plan_for_outbox(context, request, operation)) {
     return run_audited(context, caller, operation, request.preview(), respond);
   }
   operation.action = static_cast<Action>(request.action());

@@ -1,6 +1,7 @@
 #include "tmd/status.hpp"
 
 #include "tmd/group.hpp"
+#include "tmd/saga_requests.hpp"
 #include "xa/tmd.pb.h"
 #include "xa/wire.hpp"
 
@@ -66,6 +67,7 @@ wire::Response status_of(const AdminContext& context) {
   status.set_committed(court.committed);
   status.set_rolled_back(court.rolled_back);
   if (context.group) describe(*context.group, *status.mutable_group());
+  count_sagas(context, status);
 
   const std::vector<xa::Report> reports = engine.noteworthy();
   for (const xa::Report& report : reports) {

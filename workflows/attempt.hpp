@@ -22,6 +22,7 @@ struct Attempt {
   std::string output;          // what the other side returned
   int status = 0;              // HTTP's, if there was an answer
   xa::Duration retry_after{};  // if the other side has asked for a pause
+  bool resent = false;  // its connection broke and it went again, so it may have arrived twice
 
   bool done() const { return result == Result::Done; }
 };

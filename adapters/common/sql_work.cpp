@@ -65,12 +65,15 @@ xa::WorkAnswer SqlWork::look(const xa::WorkStatement& statement, Deadline deadli
   return std::move(checked({&statement}, framing, deadline).front());
 }
 
-// MySQL names no error of a commit after which it surely has not happened.
+// MySQL names no error of a commit after which it surely has not happened. PostgreSQL checks
+// deferred constraints and serializability before it commits, but can report a cancel or a timeout
+// after.
 void SqlWork::commit(Deadline deadline) {
   if (!std::exchange(in_transaction_, false)) return;
   const Exchanged result = exchange({&kCommitWork}, Framing::Within, deadline);
   if (!result.error) return;
-  if (!result.lost && info().dialect == Dialect::PostgreSQL) {
+  if (!result.lost && info().dialect == Dialect::PostgreSQL &&
+      (sort(*result.error) != Kind::Transient || result.error->sqlstate == "40001")) {
     throw xa::WorkError(sort(*result.error), xa::describe(*result.error));
   }
   close();

@@ -76,6 +76,11 @@ std::string Sql::present(std::span<const std::string> ids) const {
   return fmt::format("SELECT id FROM {} WHERE id IN ({})", table_, fmt::join(texts(ids), ", "));
 }
 
+std::string Sql::keep_result() const {
+  return fmt::format("UPDATE {} SET result = {} WHERE id = {}", table_, postgres_ ? "$1" : "?",
+                     postgres_ ? "$2" : "?");
+}
+
 std::string Sql::lock(std::string_view id, std::optional<std::chrono::seconds> keep) const {
   const std::string expires = keep ? fmt::format("{} + {}", now(), keep->count()) : "NULL";
   return fmt::format(
@@ -105,9 +110,16 @@ std::optional<Row> Sql::row_of(std::string_view state, const std::string& result
 }
 
 std::string Sql::expired(std::string_view after, std::optional<std::string_view> before) const {
-  return fmt::format("SELECT {} FROM {} WHERE id > {}{} AND expires < {} ORDER BY id LIMIT {}",
+  return page(
+      after, fmt::format("{}expires < {}", before ? "id < " + text(*before) + " AND " : "", now()));
+}
+
+std::string Sql::lasting(std::string_view after) const { return page(after, "expires IS NULL"); }
+
+std::string Sql::page(std::string_view after, const std::string& condition) const {
+  return fmt::format("SELECT {} FROM {} WHERE id > {} AND {} ORDER BY id LIMIT {}",
                      postgres_ ? "encode(convert_to(id, 'UTF8'), 'hex')" : "HEX(id)", table_,
-                     text(after), before ? " AND id < " + text(*before) : "", now(), kPruneBatch);
+                     text(after), condition, kPruneBatch);
 }
 
 std::string Sql::decode(const std::string& column) { return boost::algorithm::unhex(column); }

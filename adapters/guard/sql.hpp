@@ -57,6 +57,9 @@ class Sql {
   // Those of the ids that have a row.
   std::string present(std::span<const std::string> ids) const;
 
+  // Sets the result of a row that was just claimed. Its parameters are the result and the id.
+  std::string keep_result() const;
+
   std::string lock(std::string_view id, std::optional<std::chrono::seconds> keep) const;
   std::string read(std::string_view id) const;
   std::string write(std::string_view id, const Row& row) const;
@@ -66,6 +69,7 @@ class Sql {
 
   // Up to kPruneBatch expired ids that sort between these, each to be passed through decode().
   std::string expired(std::string_view after, std::optional<std::string_view> before = {}) const;
+  std::string lasting(std::string_view after) const;  // the same for ids that never expire
   static std::string decode(const std::string& column);
 
   std::string erase(std::span<const std::string> ids, bool only_if_expired) const;
@@ -74,6 +78,7 @@ class Sql {
   std::string text(std::string_view value) const;
 
  private:
+  std::string page(std::string_view after, const std::string& condition) const;
   std::string bytes(std::string_view value) const;
   std::vector<std::string> texts(std::span<const std::string> values) const;
   std::string_view now() const;

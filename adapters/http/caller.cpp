@@ -117,7 +117,7 @@ class Transfer {
   Caller::Answer answer(CURLcode code) {
     if (code != CURLE_OK && reply_.size() <= kMaxReplySize) {
       return {ticket_,
-              {sent_ ? Attempt::Result::Unanswered : Attempt::Result::Unreachable,
+              {sendings_ > 0 ? Attempt::Result::Unanswered : Attempt::Result::Unreachable,
                curl_easy_strerror(code)}};
     }
     long status = 0;
@@ -127,6 +127,7 @@ class Transfer {
     Attempt attempt{.result = result_of(status), .status = static_cast<int>(status)};
     if (!attempt.done()) attempt.detail = fmt::format("HTTP status {}{}", status, quotation());
     attempt.retry_after = std::chrono::seconds(std::clamp<curl_off_t>(seconds, 0, 86'400));
+    attempt.resent = sendings_ > 1;
     attempt.output = std::move(reply_);
     return {ticket_, std::move(attempt)};
   }
@@ -171,7 +172,7 @@ class Transfer {
   }
 
   static int connected(void* self, char*, char*, int, int) {
-    static_cast<Transfer*>(self)->sent_ = true;
+    ++static_cast<Transfer*>(self)->sendings_;
     return CURL_PREREQFUNC_OK;
   }
 
@@ -180,7 +181,7 @@ class Transfer {
   std::vector<std::string> secrets_;
   std::string body_;
   std::string reply_;
-  bool sent_ = false;
+  int sendings_ = 0;  // libcurl repeats a request if a kept connection turns out to be dead
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr,
                                                                        curl_slist_free_all};
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{allocated(curl_easy_init()),

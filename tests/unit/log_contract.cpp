@@ -166,6 +166,29 @@ TEST_P(LogContract, PrunesInStepsThatEachRaiseTheHorizon) {
   EXPECT_EQ(log_->find({}).horizon, at_ms(kDecisions));
 }
 
+TEST_P(LogContract, LoadsUnfinishedSagasAndFindsTheOthersByNameOrByAge) {
+  const xa::SagaRecord open{"s/é/ x", std::string("\0\xff", 2)};
+  const xa::SagaRecord early{"s/z", "done", at_ms(5)};
+  const xa::SagaRecord twin{"s/zz", "done", at_ms(5)};
+  const xa::SagaRecord late{"s/a", "done", at_ms(50'000)};
+  log_->write({.sagas = {.records = {{early.name, "begun"}, {late.name, "begun"}, open, late},
+                         .notes = {{"note", "old"}}}});
+  log_->write({.sagas = {.records = {early, twin}, .notes = {{"note", ""}}}});
+  const xa::LogState state = restart();
+  EXPECT_THAT(state.sagas, ElementsAre(open));
+  EXPECT_THAT(state.saga_notes, ElementsAre(testing::Pair("note", "")));
+
+  const std::vector<std::string> names{open.name, early.name, "s/none"};
+  EXPECT_THAT(log_->find_sagas(names), ElementsAre(early));
+  EXPECT_THAT(log_->finished_sagas({}, xa::kNever, 9), ElementsAre(early, twin, late));
+  EXPECT_THAT(log_->finished_sagas({}, xa::kNever, 1), ElementsAre(early));
+  EXPECT_THAT(log_->finished_sagas({at_ms(5), early.name}, at_ms(50'000), 9), ElementsAre(twin));
+
+  log_->write({.sagas = {.forgotten = {{at_ms(5), early.name}}}});
+  EXPECT_THAT(log_->find_sagas(names), IsEmpty());
+  EXPECT_THAT(log_->finished_sagas({}, xa::kNever, 9), ElementsAre(twin, late));
+}
+
 // So few that writes and prunes meet the same decisions often.
 constexpr int kTimes = 16;
 

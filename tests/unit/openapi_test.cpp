@@ -94,6 +94,7 @@ class OpenApi {
   std::string schema_of(const proto::Descriptor& message) {
     if (message.well_known_type() == proto::Descriptor::WELLKNOWNTYPE_LISTVALUE)
       return "type: array";
+    if (message.name() == "Json") return "type: object";
     std::string text = "      type: object\n" + description_of(message, "      ", "\n");
     if (message.field_count() > 0) text += "      properties:\n";
     for (int i = 0; i < message.field_count(); ++i) {

@@ -8,6 +8,7 @@
 #include "tmd/api/json.hpp"
 #include "tmd/group.hpp"
 #include "tmd/status.hpp"
+#include "workflows/sagas/json.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::daemon {
@@ -16,10 +17,10 @@ namespace {
 constexpr std::string_view kPathPrefix = "/v1/";
 constexpr xa::Duration kInquiryPatience{10'000};
 
-// The admins' methods are named after the fields of wire::Request.
+// The admins' methods, and those for sagas, are named after the fields of wire::Request.
 const google::protobuf::FieldDescriptor* admin_request(std::string_view method) {
-  constexpr std::array kMethods{"status", "list",       "operation",   "recover",
-                                "audit",  "inspection", "restorePoint"};
+  constexpr std::array kMethods{"status",     "list",         "operation", "recover", "audit",
+                                "inspection", "restorePoint", "startSaga", "saga",    "listSagas"};
   if (std::ranges::count(kMethods, method) == 0) return nullptr;
   return wire::Request::descriptor()->FindFieldByCamelcaseName(std::string(method));
 }
@@ -34,6 +35,35 @@ void require_action(std::string_view body) {
   const auto action = operation.fields().find("action");
   if (action != operation.fields().end() && action->second.has_string_value()) return;
   throw Rejection(HttpStatus::BadRequest, "an operation needs the name of an action");
+}
+
+std::string with_input_as_text(std::string_view body) try {
+  return sagas::with_json_as_text(body);
+} catch (const xa::Problem& problem) {
+  throw Rejection(HttpStatus::BadRequest, fmt::format("the body is not valid: {}", problem.what()));
+}
+
+HttpStatus status_for(const wire::SagaRefusal& refusal) {
+  switch (refusal.kind()) {
+    case wire::SagaRefusal::INVALID: return HttpStatus::BadRequest;
+    case wire::SagaRefusal::NOT_FOUND: return HttpStatus::NotFound;
+    case wire::SagaRefusal::CONFLICT: return HttpStatus::Conflict;
+    case wire::SagaRefusal::FORBIDDEN: return HttpStatus::Forbidden;
+    default: return HttpStatus::Unavailable;
+  }
+}
+
+void pass_on(const wire::Response& response, Exchange& exchange) {
+  if (response.has_failure()) {
+    return exchange.reject({HttpStatus::Unavailable, response.failure().message()});
+  }
+  if (response.has_saga_refusal()) {
+    const wire::SagaRefusal& refusal = response.saga_refusal();
+    return exchange.reject({status_for(refusal), refusal.message(), refusal.hint()});
+  }
+  const auto* kind = wire::Response::descriptor()->FindFieldByNumber(response.kind_case());
+  const std::string json = to_json(response.GetReflection()->GetMessage(response, kind));
+  exchange.answer(HttpStatus::Ok, response.has_saga() ? sagas::with_json_inline(json) : json);
 }
 
 }  // namespace
@@ -143,7 +173,9 @@ void Gateway::serve_admin(const ApiCall& call) {
     throw Rejection(HttpStatus::NotFound, "there is no such method", "See docs/http.md.");
   }
   wire::Request request;
-  read_json(call.body, *request.GetReflection()->MutableMessage(&request, field));
+  const bool starts_saga = field->number() == wire::Request::kStartSagaFieldNumber;
+  read_json(starts_saga ? with_input_as_text(call.body) : call.body,
+            *request.GetReflection()->MutableMessage(&request, field));
   if (request.has_operation()) require_action(call.body);
   const bool as_standby = stands_by() && request.has_status();
   if (!reception_.open && !as_standby) throw not_serving();
@@ -151,12 +183,7 @@ void Gateway::serve_admin(const ApiCall& call) {
   const auto respond = [waiting = call.exchange](const std::string& encoded) {
     const std::shared_ptr<Exchange> exchange = waiting.lock();
     wire::Response response;
-    if (!exchange || !response.ParseFromString(encoded)) return;
-    if (response.has_failure()) {
-      return exchange->reject({HttpStatus::Unavailable, response.failure().message()});
-    }
-    const auto* kind = wire::Response::descriptor()->FindFieldByNumber(response.kind_case());
-    exchange->answer(HttpStatus::Ok, to_json(response.GetReflection()->GetMessage(response, kind)));
+    if (exchange && response.ParseFromString(encoded)) pass_on(response, *exchange);
   };
   std::erase_if(admins_waiting_, [](const auto& waiting) { return waiting.expired(); });
   admins_waiting_.push_back(call.exchange);

@@ -1,4 +1,5 @@
-// admin-cli/sql_lexer.hpp: just enough of each dialect's tokens to see where a statement ends.
+// adapters/common/sql_lexer.hpp: just enough of each dialect's tokens to see where a statement
+// ends.
 //
 // It assumes the servers' default quoting: standard_conforming_strings on PostgreSQL, and no
 // NO_BACKSLASH_ESCAPES or ANSI_QUOTES on MySQL.
@@ -8,7 +9,7 @@
 
 #include <tmd/connection.hpp>
 
-namespace tmd::cli {
+namespace tmd::adapters {
 
 struct Token {
   enum class Kind {
@@ -27,4 +28,4 @@ struct Token {
 // `text` is not empty. Takes time in proportion to the token's length.
 Token first_token(std::string_view text, Dialect dialect);
 
-}  // namespace tmd::cli
+}  // namespace tmd::adapters

@@ -1,0 +1,99 @@
+#include "tmd/sagas/config.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "adapters/http/caller.hpp"
+#include "tmd/sagas/config_steps.hpp"
+#include "tmd/workflows/call_settings.hpp"
+
+namespace tmd::sagas {
+namespace {
+
+using settings::Section;
+
+constexpr auto kServiceKeys = std::to_array<std::string_view>({"url", "connections"});
+constexpr auto kSagaKeys = std::to_array<std::string_view>(
+    {"steps", "deadline_seconds", "timeout_ms", "users", "certificates"});
+
+constexpr std::int64_t kMaxServiceConnections = 256;
+constexpr std::int64_t kMaxSeconds = 10LL * 365 * 24 * 3600;
+
+std::map<std::string, Section> named_sections(const Section& top, std::string_view key) {
+  std::map<std::string, Section> sections;
+  const std::optional<Section> all = top.section(key);
+  if (!all) return sections;
+  for (const std::string& name : all->keys()) {
+    if (!is_name(name)) {
+      all->refuse(name, "invalid name",
+                  fmt::format("A name has 1 to {} ASCII letters, digits, underscores and hyphens.",
+                              kMaxName));
+    }
+    sections.emplace(name, all->section(name).value());
+  }
+  return sections;
+}
+
+HttpService read_service(const Section& section) {
+  section.allow_only(joined({kServiceKeys, daemon::kHttpCallKeys, daemon::kPeerTlsKeys}));
+  HttpService service{section.text("url").value_or(""), daemon::read_http_options(section)};
+  if (service.url.empty()) section.refuse("url", "is missing");
+  section.blaming("url", [&] { http::check_url(service.url); });
+  if (service.url.find_first_of("?#") != std::string::npos) {
+    section.refuse("url", "must have no query, because a step's path is added to it");
+  }
+  while (service.url.ends_with('/')) service.url.pop_back();
+  service.connections =
+      section.count("connections", kMaxServiceConnections).value_or(service.connections);
+  return service;
+}
+
+Definition read_definition(const std::string& name, const Section& section, const Places& places) {
+  section.allow_only(joined({kSagaKeys, daemon::kRetryKeys}));
+  Definition definition{.name = name,
+                        .steps = read_steps(section, places),
+                        .restricted = section.names("users") || section.names("certificates")};
+  if (const auto seconds = section.count("deadline_seconds", kMaxSeconds)) {
+    definition.deadline = std::chrono::seconds(*seconds);
+  }
+  return definition;
+}
+
+}  // namespace
+
+std::set<std::string> Config::resources() const {
+  std::set<std::string> names;
+  for (const auto& [name, definition] : settings.definitions) {
+    for (const Step& step : definition->steps) {
+      if (!step.place.http) names.insert(step.place.name);
+    }
+  }
+  return names;
+}
+
+bool operator==(const Config& one, const Config& other) {
+  const auto digest = [](const auto& entry) { return entry.second->digest; };
+  return std::ranges::equal(one.settings.definitions, other.settings.definitions, {}, digest,
+                            digest) &&
+         one.settings.retention == other.settings.retention &&
+         one.settings.most_unfinished == other.settings.most_unfinished &&
+         one.services == other.services;
+}
+
+Config read_config(const Section& top, const Logins& logins) {
+  Config config;
+  if (const auto seconds = top.count("saga_retention_seconds", kMaxSeconds)) {
+    config.settings.retention = std::chrono::seconds(*seconds);
+  }
+  for (const auto& [name, section] : named_sections(top, "services")) {
+    config.services[name] = read_service(section);
+  }
+  for (const auto& [name, section] : named_sections(top, "sagas")) {
+    config.settings.definitions[name] =
+        seal(read_definition(name, section, {logins, config.services}));
+  }
+  return config;
+}
+
+}  // namespace tmd::sagas

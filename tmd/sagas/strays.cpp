@@ -1,0 +1,83 @@
+#include "tmd/sagas/strays.hpp"
+
+#include <fmt/core.h>
+
+namespace tmd::sagas {
+namespace {
+
+const std::string kSearchNote = "strays/";
+const std::string kLostNote = "lost/";
+constexpr Duration kSearchRetry{1000};
+
+}  // namespace
+
+Strays::Strays(Runtime& runtime, const Scheduler& scheduler, recovery::LogWriter& log,
+               const std::map<std::string, std::string>& notes)
+    : runtime_(runtime), scheduler_(scheduler), log_(log) {
+  for (const auto& [name, body] : notes) {
+    if (name.starts_with(kSearchNote) && !body.empty()) searches_[name.substr(kSearchNote.size())];
+    if (name.starts_with(kLostNote)) lost_.insert(name.substr(kLostNote.size()));
+  }
+}
+
+void Strays::search(const std::set<std::string>& resources) {
+  for (const std::string& resource : resources) {
+    if (!searches_.try_emplace(resource).second) continue;
+    log_.amend().sagas.notes[kSearchNote + resource] = "wanted";
+  }
+}
+
+void Strays::poll(Time now) {
+  std::erase_if(searches_, [&](const auto& search) { return !runtime_.stamped(search.first); });
+  for (auto& [resource, search] : searches_) {
+    if (now < search.due || !runtime_.access({false, resource}, now).obstacle.empty()) continue;
+    search.due = kNever;
+    read_page(resource);
+  }
+}
+
+void Strays::read_page(const std::string& resource) {
+  runtime_.list_guards(resource, searches_.at(resource).after,
+                       [this, resource](const Runtime::Rows& rows, Time now) {
+                         if (!rows) {
+                           searches_.at(resource).due = now + kSearchRetry;
+                         } else if (rows->empty()) {
+                           log_.amend().sagas.notes[kSearchNote + resource] = "";
+                           searches_.erase(resource);
+                         } else {
+                           look_up(resource, *rows);
+                         }
+                       });
+}
+
+void Strays::look_up(const std::string& resource, const std::vector<std::string>& rows) {
+  std::set<std::string> unknown;
+  for (const std::string& row : rows) {
+    if (std::string name = record_name_in(row); !scheduler_.holds(name)) unknown.insert(name);
+  }
+  runtime_.find({unknown.begin(), unknown.end()},
+                [this, resource, unknown, last = rows.back()](const Runtime::Records& found,
+                                                              Time now) mutable {
+                  Search& search = searches_.at(resource);
+                  search = found ? Search{last, now} : Search{search.after, now + kSearchRetry};
+                  if (!found) return;
+                  for (const xa::SagaRecord& record : *found) unknown.erase(record.name);
+                  for (const std::string& name : unknown) report(resource, name, now);
+                });
+}
+
+void Strays::report(const std::string& resource, const std::string& name, Time now) {
+  if (!lost_.insert(name).second) return;
+  log_.amend().sagas.notes[kLostNote + name] = resource;
+  const std::string finding = fmt::format(
+      "it has guard rows on \"{}\"; start it again with the same input, and it goes on", resource);
+  runtime_.say(xa::Severity::Error, fmt::format("the log has lost the saga {}: {}", name, finding));
+  log_.audit({.time = now,
+              .actor = xa::kDaemonActor,
+              .action = "saga-lost",
+              .subject = name,
+              .reason = "the log is an older copy",
+              .result = "found: " + finding});
+}
+
+}  // namespace tmd::sagas
