@@ -46,24 +46,6 @@ class Url {
   CURLUcode error_;
 };
 
-Attempt::Result result_of(long status) {
-  if (status >= 200 && status < 300) return Attempt::Result::Done;
-  switch (status) {
-    case 400:
-    case 402:
-    case 409:
-    case 410:
-    case 412:
-    case 413:
-    case 422: return Attempt::Result::Refused;
-    case 429:
-    case 502:
-    case 503:
-    case 504: return Attempt::Result::Busy;
-    default: return Attempt::Result::Failed;
-  }
-}
-
 CURLM* new_multi() {
   [[maybe_unused]] static const CURLcode once = curl_global_init(CURL_GLOBAL_DEFAULT);
   return allocated(curl_multi_init());
@@ -187,6 +169,24 @@ class Transfer {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{allocated(curl_easy_init()),
                                                               curl_easy_cleanup};
 };
+
+Attempt::Result result_of(long status) {
+  if (status >= 200 && status < 300) return Attempt::Result::Done;
+  switch (status) {
+    case 400:
+    case 402:
+    case 409:
+    case 410:
+    case 412:
+    case 413:
+    case 422: return Attempt::Result::Refused;
+    case 429:
+    case 502:
+    case 503:
+    case 504: return Attempt::Result::Busy;
+    default: return Attempt::Result::Failed;
+  }
+}
 
 bool is_url(std::string_view text) {
   return text.starts_with("http://") || text.starts_with("https://");

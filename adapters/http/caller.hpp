@@ -24,6 +24,8 @@ namespace tmd::http {
 // A longer reply is cut off behind one byte more, so that a caller who needs all of it can tell.
 inline constexpr std::size_t kMaxReplySize = 64 << 10;
 
+workflows::Attempt::Result result_of(long status);
+
 // Whether it starts with http:// or https://.
 bool is_url(std::string_view text);
 

@@ -3,10 +3,13 @@
 //
 //   simulate [--runs COUNT] [--first SEED]   many runs; fails also if a situation was never reached
 //   simulate --seed SEED [--trace]           one run, the same each time
+//
+// With --sagas, the world is that of sagas.
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
 
+#include "tests/simulation/sagas/world.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace tmd::simulation {
@@ -14,6 +17,7 @@ namespace {
 
 constexpr int kMostFailures = 10;
 
+bool of_sagas = false;
 std::string replay_hint;
 
 // A failed assertion must name its seed too.
@@ -23,9 +27,10 @@ void on_abort(int /*signal*/) {
 }
 
 bool passes(std::uint64_t seed, bool tracing, Tally& tally) {
-  replay_hint = fmt::format("  replay: simulate --seed {} --trace\n", seed);
+  replay_hint =
+      fmt::format("  replay: simulate {}--seed {} --trace\n", of_sagas ? "--sagas " : "", seed);
   try {
-    World(seed, tracing, tally).run();
+    of_sagas ? simulate_sagas(seed, tracing, tally) : World(seed, tracing, tally).run();
     return true;
   } catch (const std::exception& error) {
     fmt::print("FAILED: {}\n{}", error.what(), replay_hint);
@@ -39,11 +44,14 @@ bool all_pass(std::uint64_t first, std::uint64_t runs) {
   for (std::uint64_t seed = first; seed < first + runs; ++seed) {
     if (!passes(seed, false, tally) && ++failures == kMostFailures) return false;
   }
+  bool thorough = true;
   for (std::size_t i = 0; i < tally.size(); ++i) {
+    if (kSituations[i].starts_with("a saga") != of_sagas) continue;
+    thorough = thorough && tally[i] > 0;
     fmt::print("{:>9}  {}\n", tally[i] > 0 ? std::to_string(tally[i]) : "NEVER", kSituations[i]);
   }
   fmt::print("{} runs, {} failed\n", runs, failures);
-  return failures == 0 && std::ranges::count(tally, 0) == 0;
+  return failures == 0 && thorough;
 }
 
 }  // namespace
@@ -58,6 +66,7 @@ int main(int argc, char** argv) {
   CLI::App app("Runs tmd's protocol in a simulated world with faults.");
   app.add_option("--runs", runs, "How many seeds to run");
   app.add_option("--first", first, "The first of them");
+  app.add_flag("--sagas", of_sagas, "Run sagas instead of transactions");
   CLI::Option* one = app.add_option("--seed", seed, "Run only this seed");
   app.add_flag("--trace", tracing, "Print each step of it")->needs(one);
   CLI11_PARSE(app, argc, argv);

@@ -77,6 +77,18 @@ inline constexpr auto kSituations = std::to_array<std::string_view>({
     "an old log is restored",
     "an old log is distrusted",
     "a witness keeps a branch from being presumed aborted",
+
+    // Those of sagas.
+    "a saga is completed",
+    "a saga is compensated",
+    "a saga is parked",
+    "a saga is aborted",
+    "a saga is forgotten",
+    "a saga finds its call done",
+    "a saga that was to turn back proves to be past its pivot",
+    "a saga's late action is refused",
+    "a saga's call from a deposed leader is refused",
+    "a saga's log is restored",
 });
 
 // One of the above. Any other text does not compile.

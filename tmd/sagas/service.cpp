@@ -4,8 +4,6 @@
 
 #include <utility>
 
-#include "workflows/sagas/calls.hpp"
-
 namespace tmd::sagas {
 namespace {
 
@@ -26,7 +24,7 @@ Service::Service(Surroundings surroundings, Config config, Logins logins, Legacy
       logins_(std::move(logins)),
       notes_(std::move(legacy.notes)),
       scheduler_(*this, config_.settings, std::move(legacy), now),
-      strays_(*this, scheduler_, around_.engine.log(), notes_) {}
+      strays_(*this, around_.engine.log(), notes_) {}
 
 bool Service::in_use() const {
   return !config_.settings.definitions.empty() || !scheduler_.catalog().empty();

@@ -14,6 +14,7 @@
 #include "tmd/sagas/config.hpp"
 #include "tmd/sagas/strays.hpp"
 #include "tmd/sagas/workshop.hpp"
+#include "workflows/sagas/calls.hpp"
 #include "workflows/sagas/scheduler.hpp"
 
 namespace tmd::sagas {
@@ -34,6 +35,10 @@ class Service final : public Runtime {
 
   Scheduler& scheduler() { return scheduler_; }
 
+  // Needs a resource without an obstacle.
+  using Listed = std::function<void(const GuardRows&, Time)>;
+  void list_guards(const std::string& resource, std::string after, Listed listed);
+
   void write(xa::SagaChanges changes, std::function<void(Time)> durable) override;
   std::string log_trouble() const override;
   bool may_be_lost(const std::string& name) const override { return strays_.may_include(name); }
@@ -43,7 +48,6 @@ class Service final : public Runtime {
   void call(Errand errand, std::function<void(StepResult, Time)> done) override;
   void erase_guards(const std::string& resource, std::vector<std::string> ids,
                     std::function<void(bool erased, Time)> done) override;
-  void list_guards(const std::string& resource, std::string after, Listed listed) override;
   std::optional<Time> stamped(const std::string& resource) const override;
   void say(xa::Severity severity, const std::string& text) override;
 

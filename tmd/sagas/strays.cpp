@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "tmd/sagas/service.hpp"
+
 namespace tmd::sagas {
 namespace {
 
@@ -11,9 +13,9 @@ constexpr Duration kSearchRetry{1000};
 
 }  // namespace
 
-Strays::Strays(Runtime& runtime, const Scheduler& scheduler, recovery::LogWriter& log,
+Strays::Strays(Service& service, recovery::LogWriter& log,
                const std::map<std::string, std::string>& notes)
-    : runtime_(runtime), scheduler_(scheduler), log_(log) {
+    : service_(service), log_(log) {
   for (const auto& [name, body] : notes) {
     if (name.starts_with(kSearchNote) && !body.empty()) searches_[name.substr(kSearchNote.size())];
     if (name.starts_with(kLostNote)) lost_.insert(name.substr(kLostNote.size()));
@@ -28,17 +30,17 @@ void Strays::search(const std::set<std::string>& resources) {
 }
 
 void Strays::poll(Time now) {
-  std::erase_if(searches_, [&](const auto& search) { return !runtime_.stamped(search.first); });
+  std::erase_if(searches_, [&](const auto& search) { return !service_.stamped(search.first); });
   for (auto& [resource, search] : searches_) {
-    if (now < search.due || !runtime_.access({false, resource}, now).obstacle.empty()) continue;
+    if (now < search.due || !service_.access({false, resource}, now).obstacle.empty()) continue;
     search.due = kNever;
     read_page(resource);
   }
 }
 
 void Strays::read_page(const std::string& resource) {
-  runtime_.list_guards(resource, searches_.at(resource).after,
-                       [this, resource](const Runtime::Rows& rows, Time now) {
+  service_.list_guards(resource, searches_.at(resource).after,
+                       [this, resource](const GuardRows& rows, Time now) {
                          if (!rows) {
                            searches_.at(resource).due = now + kSearchRetry;
                          } else if (rows->empty()) {
@@ -53,9 +55,10 @@ void Strays::read_page(const std::string& resource) {
 void Strays::look_up(const std::string& resource, const std::vector<std::string>& rows) {
   std::set<std::string> unknown;
   for (const std::string& row : rows) {
-    if (std::string name = record_name_in(row); !scheduler_.holds(name)) unknown.insert(name);
+    if (std::string name = record_name_in(row); !service_.scheduler().holds(name))
+      unknown.insert(name);
   }
-  runtime_.find({unknown.begin(), unknown.end()},
+  service_.find({unknown.begin(), unknown.end()},
                 [this, resource, unknown, last = rows.back()](const Runtime::Records& found,
                                                               Time now) mutable {
                   Search& search = searches_.at(resource);
@@ -71,7 +74,7 @@ void Strays::report(const std::string& resource, const std::string& name, Time n
   log_.amend().sagas.notes[kLostNote + name] = resource;
   const std::string finding = fmt::format(
       "it has guard rows on \"{}\"; start it again with the same input, and it goes on", resource);
-  runtime_.say(xa::Severity::Error, fmt::format("the log has lost the saga {}: {}", name, finding));
+  service_.say(xa::Severity::Error, fmt::format("the log has lost the saga {}: {}", name, finding));
   log_.audit({.time = now,
               .actor = xa::kDaemonActor,
               .action = "saga-lost",

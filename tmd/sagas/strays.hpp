@@ -10,13 +10,15 @@
 #include <string>
 
 #include "recovery/log_writer.hpp"
-#include "workflows/sagas/scheduler.hpp"
+#include "workflows/sagas/definition.hpp"
 
 namespace tmd::sagas {
 
+class Service;
+
 class Strays {
  public:
-  Strays(Runtime& runtime, const Scheduler& scheduler, recovery::LogWriter& log,
+  Strays(Service& service, recovery::LogWriter& log,
          const std::map<std::string, std::string>& notes);
 
   // Each begins once its database may be used.
@@ -36,8 +38,7 @@ class Strays {
   void look_up(const std::string& resource, const std::vector<std::string>& rows);
   void report(const std::string& resource, const std::string& name, Time now);
 
-  Runtime& runtime_;
-  const Scheduler& scheduler_;
+  Service& service_;
   recovery::LogWriter& log_;
   std::map<std::string, Search> searches_;  // by resource
   std::set<std::string> lost_;

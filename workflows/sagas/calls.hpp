@@ -15,9 +15,10 @@ StepResult run_sql(const Errand& errand, xa::WorkConnection& database, const xa:
 bool erase_guard_rows(std::span<const std::string> ids, xa::WorkConnection& database,
                       const xa::Warrant& warrant);
 
-// The ids of the next page of sagas' rows, in order.
-Runtime::Rows list_guard_rows(const std::string& after, xa::WorkConnection& database,
-                              const xa::Warrant& warrant);
+// The ids of the next page of sagas' rows, in order. None after a failure.
+using GuardRows = std::optional<std::vector<std::string>>;
+GuardRows list_guard_rows(const std::string& after, xa::WorkConnection& database,
+                          const xa::Warrant& warrant);
 
 // The same for each attempt. Throws xa::Problem if a value is missing.
 workflows::HttpRequest http_request(const Errand& errand, const std::string& base_url);

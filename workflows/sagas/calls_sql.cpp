@@ -187,8 +187,8 @@ bool erase_guard_rows(std::span<const std::string> ids, xa::WorkConnection& data
   return false;
 }
 
-Runtime::Rows list_guard_rows(const std::string& after, xa::WorkConnection& database,
-                              const xa::Warrant& warrant) try {
+GuardRows list_guard_rows(const std::string& after, xa::WorkConnection& database,
+                          const xa::Warrant& warrant) try {
   const guard::Sql guard(database.info().dialect, database.info().schema);
   database.open(warrant);
   const xa::WorkAnswer page =

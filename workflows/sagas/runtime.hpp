@@ -45,9 +45,6 @@ class Runtime {
   using Records = std::optional<std::vector<xa::SagaRecord>>;  // none if the log cannot be read
   using Read = std::function<void(Records, Time)>;
 
-  using Rows = std::optional<std::vector<std::string>>;  // none after a failure
-  using Listed = std::function<void(const Rows&, Time)>;
-
   virtual ~Runtime() = default;
 
   // Waits out any failure. A read that is asked for before `durable` may miss the changes.
@@ -65,11 +62,10 @@ class Runtime {
 
   virtual Access access(const Place& place, Time now) = 0;
 
-  // These three need a place without an obstacle.
+  // These two need a place without an obstacle.
   virtual void call(Errand errand, std::function<void(StepResult, Time)> done) = 0;
   virtual void erase_guards(const std::string& resource, std::vector<std::string> ids,
                             std::function<void(bool erased, Time)> done) = 0;
-  virtual void list_guards(const std::string& resource, std::string after, Listed listed) = 0;
 
   // The database bears a stamp of all that was durable before this. None if it has left the config.
   virtual std::optional<Time> stamped(const std::string& resource) const = 0;
