@@ -88,8 +88,8 @@ xa::Ruling Saga::rule_on_retry(Duration retention, Time now) const {
   }
   if (std::ranges::any_of(definition().steps, [](const Step& step) { return step.place.http; })) {
     ruling.consequence +=
-        " Its services must still know their idempotency keys, and refuse an "
-        "action that they have compensated.";
+        " Its services must still know their idempotency keys, must refuse an action that they "
+        "have compensated, and must have no older request of it under way.";
     ruling.needs_force = true;
   }
   return ruling;

@@ -172,6 +172,14 @@ void Orchestrator::call_database(const Errand& errand, const Done& done) {
   });
 }
 
+// A restore outlasts any request. tmd assumes so, and tells the operator.
+void Orchestrator::send(Duration delay, std::function<void()> arrival) {
+  stage_.after(delay, stage_.outside,
+               [this, restores = estate_.restores, arrival = std::move(arrival)] {
+                 if (restores == estate_.restores) arrival();
+               });
+}
+
 void Orchestrator::call_service(const Errand& errand, const Done& done) {
   using Result = workflows::Attempt::Result;
   const auto answer = [this, errand, done](const workflows::Attempt& attempt) {
@@ -183,13 +191,13 @@ void Orchestrator::call_service(const Errand& errand, const Done& done) {
   // The request is on its way for long. Either the caller gives up, or libcurl sends it again.
   const bool strays = stage_.befalls(Glitch::LostReply);
   if (strays) {
-    stage_.after(stage_.a_while(), stage_.outside, [this, errand] {
+    send(stage_.a_while(), [this, errand] {
       std::string unread;
       estate_.places.call_service(errand, unread);
     });
     if (stage_.chance(70)) return answer({Result::Unanswered});
   }
-  stage_.after(stage_.latency(), stage_.outside, [this, errand, answer, strays] {
+  send(stage_.latency(), [this, errand, answer, strays] {
     workflows::Attempt attempt{.resent = strays};
     attempt.status = estate_.places.call_service(errand, attempt.output);
     attempt.result = http::result_of(attempt.status);

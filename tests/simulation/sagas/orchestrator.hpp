@@ -21,7 +21,8 @@ struct Estate {
   sagas::Settings settings;
   Places places{stage};
   SagaDisk disk;
-  std::uint32_t leader = 0;                  // the only incarnation that can use the disk
+  std::uint32_t leader = 0;  // the only incarnation that can use the disk
+  int restores = 0;
   std::set<std::string> lost;                // by a restore
   std::map<std::string, Time> down_until;    // by place
   std::map<std::string, sagas::Stage> ends;  // as they became durable
@@ -61,6 +62,7 @@ class Orchestrator final : public sagas::Runtime {
                        Read read);
   void store(const xa::SagaChanges& changes);
   void call_database(const Errand& errand, const Done& done);
+  void send(Duration delay, std::function<void()> arrival);
   void call_service(const Errand& errand, const Done& done);
 
   Estate& estate_;

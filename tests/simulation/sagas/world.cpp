@@ -104,8 +104,9 @@ class SagaWorld {
   void start(Truth& truth, const std::string& key) {
     const std::string name = sagas::record_name(truth.definition->name, key);
     if (truth.told || estate_.ends.contains(name)) return;
-    const auto heard = [this, &truth, name, restores = restored_](const sagas::Reply& reply) {
-      if (!reply.saga || restores != restored_) return;
+    const auto heard = [this, &truth, name,
+                        restores = estate_.restores](const sagas::Reply& reply) {
+      if (!reply.saga || restores != estate_.restores) return;
       if (!truth.started) throw Violation("{} is acknowledged before it is durable", name);
       if (reply.saga->finished()) truth.told = reply.saga->state().stage;
     };
@@ -150,7 +151,7 @@ class SagaWorld {
   void restore() {
     stage_.saw("a saga's log is restored", "fault");
     for (Orchestrator& daemon : daemons_) daemon.host.alive = false;
-    ++restored_;
+    ++estate_.restores;
     std::tie(estate_.disk, estate_.ends) = backup_;
     daemons_.emplace_back(estate_, true);
     for (auto& [name, truth] : estate_.places.truths) {
@@ -195,7 +196,6 @@ class SagaWorld {
 
   Stage stage_;
   const bool restores_ = stage_.chance(40);
-  int restored_ = 0;
   Estate estate_{stage_};
   std::pair<SagaDisk, std::map<std::string, sagas::Stage>> backup_;
   std::deque<Orchestrator> daemons_;  // the last one leads
