@@ -10,6 +10,7 @@
 #include "tests/chaos/addressee.hpp"
 #include "tests/chaos/customer.hpp"
 #include "tests/chaos/mail.hpp"
+#include "tests/chaos/sagas.hpp"
 #include "tests/chaos/storm.hpp"
 
 namespace tmd::test {
@@ -138,6 +139,7 @@ int main(int argc, char** argv) try {
   tmd::test::Length length;
   std::uint32_t seed = std::random_device{}();
   int messages = 0;
+  int sagas = 0;
   bool customer = false;
   bool addressee = false;
   CLI::App app("Makes transfers under random faults, and checks every answer.", "scripts/chaos");
@@ -151,6 +153,8 @@ int main(int argc, char** argv) try {
   app.add_option("--messages", messages,
                  "Also relay so many to each kind of destination; the faults go on until then")
       ->check(CLI::Range(1, 100'000'000));
+  app.add_option("--sagas", sagas, "Also run so many; the faults go on until all have started")
+      ->check(CLI::Range(100, 1'000'000));
   app.add_option("--seed", seed, "Fixes the choice of faults and transfers, but not their timing");
   app.add_flag("--customer", customer)->group("");
   app.add_flag("--addressee", addressee)->group("");
@@ -159,6 +163,10 @@ int main(int argc, char** argv) try {
   std::vector<tmd::test::Workload::Maker> workloads;
   if (messages > 0) {
     workloads.push_back(tmd::test::mail(messages, std::chrono::seconds(length.seconds)));
+  }
+  if (sagas > 0) {
+    const std::chrono::seconds time(length.failovers > 0 ? 5 * length.failovers : length.seconds);
+    workloads.push_back(tmd::test::saga_workload(sagas, time));
   }
   if (addressee) tmd::test::be_addressee(std::cin);
   if (!customer) return tmd::test::run_chaos(length, workloads, seed);
