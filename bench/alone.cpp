@@ -1,7 +1,4 @@
 // bench/alone.cpp: the managers without databases, and tmd's daemon over a long run.
-#include <fstream>
-#include <limits>
-
 #include "bench/benchmarks.hpp"
 #include "bench/bitronix.hpp"
 #include "bench/do_nothing.hpp"
@@ -13,15 +10,6 @@ namespace {
 
 constexpr int kBusyClients = 64;
 constexpr int kReadings = 5;
-
-double resident_megabytes(test::Daemon& daemon) {
-  std::ifstream status(fmt::format("/proc/{}/status", daemon.process().id()));
-  for (std::string field; status >> field && field != "VmRSS:";) {
-  }
-  double kilobytes = std::numeric_limits<double>::quiet_NaN();
-  status >> kilobytes;
-  return kilobytes / 1024;
-}
 
 }  // namespace
 
@@ -48,7 +36,7 @@ void memory(int transactions, bool on_databases) {
     while (std::cmp_less(done, transactions / kReadings * reading)) {
       done += run({.clients = kBusyClients, .length = std::chrono::seconds(1)}).size();
     }
-    fmt::print("| {} | {:.1f} |\n", done, resident_megabytes(daemon));
+    fmt::print("| {} | {:.1f} |\n", done, megabytes(daemon, "VmRSS:"));
   }
 }
 

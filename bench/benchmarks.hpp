@@ -15,8 +15,10 @@ void interfaces(const Rules& rules);
 void alone(const Rules& rules);
 void replication(const Rules& rules);
 void deadlock_search(const Rules& rules);
+void sagas(const Rules& rules);
 
 void memory(int transactions, bool on_databases);
+void waiting_sagas(int count);
 void deadlocks(int samples);
 void snapshots(const Rules& rules, int samples);
 void takeover(int samples);

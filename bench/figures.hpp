@@ -29,6 +29,13 @@ inline double percentile(std::vector<double> values, int percent) {
 
 inline double median(const std::vector<double>& values) { return percentile(values, 50); }
 
+// `field` is one of /proc/PID/status, such as "VmRSS:".
+inline double megabytes(test::Service& service, const std::string& field) {
+  const std::string status =
+      test::read_file(fmt::format("/proc/{}/status", service.process().id()));
+  return std::stod(status.substr(status.find(field) + field.size())) / 1024;
+}
+
 inline const char* name_of(const test::MysqlServer& server) {
   return server.is_mariadb() ? "MariaDB" : "MySQL";
 }

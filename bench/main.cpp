@@ -40,6 +40,12 @@ int main(int argc, char** argv) try {
   tournament("replication", bench::replication, "The log in etcd, beside SQLite");
   tournament("alone", bench::alone, "tmd and Bitronix on resources that do nothing");
   tournament("deadlock-search", bench::deadlock_search, "What looking for deadlocks costs");
+  tournament("sagas", bench::sagas, "Sagas of two SQL steps, beside the same work without tmd");
+
+  int waiting = 100'000;
+  CLI::App* backlog = app.add_subcommand("waiting-sagas", "Their memory, and a restart");
+  backlog->add_option("--sagas", waiting, "How many")->check(CLI::Range(1, 1'000'000));
+  backlog->callback([&] { bench::waiting_sagas(waiting); });
 
   CLI::App* deadlocks = app.add_subcommand("deadlocks", "How soon a deadlock is broken");
   deadlocks->add_option("--samples", samples, "How many")->check(positive);
