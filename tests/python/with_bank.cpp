@@ -11,6 +11,12 @@ int main(int argc, char** argv) {
   const MysqlServer mysql;
   const Bank bank(postgres, mysql);
   Daemon daemon(bank.daemon_options());
+  daemon.options.settings = R"toml(
+[[sagas.half.steps]]
+name = "halve"
+resource = "orders"
+action = "SELECT :n::numeric * 0.5 AS n FROM pg_advisory_xact_lock(10)"
+)toml";
   daemon.start();
 
   Command python{.arguments = {argv, argv + argc},

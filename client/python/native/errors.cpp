@@ -3,6 +3,7 @@
 #include "client/python/native/interpreter.hpp"
 
 #include <tmd/errors.hpp>
+#include <tmd/saga.hpp>
 
 namespace tmd::python {
 namespace {
@@ -51,6 +52,8 @@ void raise_current() {
     raise_as("Unavailable", error);
   } catch (const JoinRefused& error) {
     raise_as("JoinRefused", error);
+  } catch (const SagaConflict& error) {
+    raise_as("SagaConflict", error);
   } catch (const UsageError& error) {
     raise_as("UsageError", error, error_class("Misuse").attribute(name_of(error.misuse())));
   } catch (const Error& error) {

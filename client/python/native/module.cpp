@@ -10,6 +10,7 @@
 #include "client/python/native/errors.hpp"
 #include "client/python/native/guard.hpp"
 #include "client/python/native/handles.hpp"
+#include "client/python/native/sagas.hpp"
 #include "client/snapshots.hpp"
 
 namespace tmd::python {
@@ -225,6 +226,8 @@ PyMethodDef functions[] = {
     {"expect_joins", entry<expect_joins>, METH_VARARGS},
     {"prepare", entry<prepare>, METH_VARARGS},
     {"leave", entry<leave>, METH_O},
+    {"start_saga", entry<start_saga>, METH_VARARGS},
+    {"find_saga", entry<find_saga>, METH_VARARGS},
     {"create_guard_table", entry<create_guard_table>, METH_O},
     {"prune_guard", entry<prune_guard>, METH_O},
     {"guarded", entry<guarded>, METH_VARARGS},

@@ -20,6 +20,7 @@ from tmd._errors import (
     Misuse,
     OutcomeUnknown,
     RolledBack,
+    SagaConflict,
     Unavailable,
     UsageError,
 )
@@ -27,6 +28,7 @@ from tmd._guard import Guard, Guarded, Refusal, Verdict
 from tmd._inbox import Inbox, InboxMessage
 from tmd._options import Isolation, Seconds, TransactionOptions
 from tmd._part import Part
+from tmd._saga import Saga, SagaState
 from tmd._signature import is_signed
 from tmd._transaction import Receipt, Transaction, Until
 from tmd._work import Outcome
@@ -55,6 +57,9 @@ __all__ = [
     "Refusal",
     "Result",
     "RolledBack",
+    "Saga",
+    "SagaConflict",
+    "SagaState",
     "Seconds",
     "State",
     "TlsOptions",

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias, Unpack
 from tmd import _native
 from tmd._options import Isolation, Plan, Seconds, TransactionOptions, milliseconds
 from tmd._part import Part
+from tmd._saga import Saga, SagaCall, to_json
 from tmd._transaction import Receipt, Transaction
 from tmd._work import Outcome
 
@@ -129,3 +130,25 @@ class Client:
     def outcome(self, id: str) -> Outcome:
         """What became of a transaction. Raises Unavailable."""
         return Outcome(_native.outcome(self._handle, id))
+
+    def start_saga(
+        self,
+        name: str,
+        key: str,
+        input: Mapping[str, object],
+        *,
+        wait: Seconds = 0,
+        patience: Seconds = 10,
+    ) -> Saga:
+        """Starts a saga that the daemon's config defines, or finds the one that has this key.
+
+        It waits up to `wait` for the saga to end or be parked. Raises SagaConflict, UsageError or
+        Unavailable, which start nothing, or OutcomeUnknown, after which it is safe to call again.
+        """
+        return SagaCall(self._handle, name, key, wait, patience).start(to_json(input))
+
+    def saga(
+        self, name: str, key: str, *, wait: Seconds = 0, patience: Seconds = 10
+    ) -> Saga | None:
+        """None if it was never started, or has been forgotten. Raises Unavailable."""
+        return SagaCall(self._handle, name, key, wait, patience).find()

@@ -73,6 +73,10 @@ class JoinRefused(Error):
     """The token is wrong, or its transaction is no longer open to joins. Nothing was started."""
 
 
+class SagaConflict(Error):
+    """The key was used with other input. Nothing was started."""
+
+
 class Misuse(enum.Enum):
     ALREADY_ENDED = enum.auto()
     UNKNOWN_RESOURCE = enum.auto()

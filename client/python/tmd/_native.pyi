@@ -20,6 +20,9 @@ Post: TypeAlias = tuple[Connection, str, int, str | None, list[BaseException], l
 # Whether the work agrees, and its result or else why it refuses.
 Reply: TypeAlias = tuple[bool, str]
 
+# The state, results, reason, step and trouble, and whether it existed.
+FoundSaga: TypeAlias = tuple[int, str, str, str, str, bool]
+
 version: str
 
 def connect(
@@ -67,3 +70,9 @@ def guarded(post: Post, id: str, step: bool, work: Callable[[], Reply], /) -> tu
 def consume(
     post: Post, topic: str, most: int, handler: Callable[[str, str, bytes], Reply], /
 ) -> int: ...
+def start_saga(
+    client: ClientHandle, name: str, key: str, input: str, wait: int, patience: int, /
+) -> FoundSaga: ...
+def find_saga(
+    client: ClientHandle, name: str, key: str, wait: int, patience: int, /
+) -> FoundSaga | None: ...
