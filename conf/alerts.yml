@@ -87,6 +87,13 @@ groups:
           summary: Commits wait for a slow disk
           description: Check what else writes to the disk of data_dir.
 
+      - alert: TmdSagaParked
+        expr: tmd_sagas_parked > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A saga {{ $labels.saga }} is half done, and waits for an operator
+          description: Run "tmctl saga list --state parked", mend the cause, and retry it.
+
       - alert: TmdConnectionsNearLimit
         expr: tmd_connections / tmd_connections_limit > 0.9
         for: 5m
