@@ -75,7 +75,8 @@ void GuardTransaction::commit() {
   const Result result = attempt(sql.commit());
   open_ = false;
   if (!result.error) return;
-  if (dialect() == Dialect::PostgreSQL && !lost(*result.error)) {
+  if (dialect() == Dialect::PostgreSQL && !lost(*result.error) &&
+      !postgres::is_interrupt(*result.error)) {
     throw guard_rolled_back(*result.error);
   }
   throw OutcomeUnknown({.summary = "the guarded work may or may not be committed",

@@ -116,3 +116,34 @@ groups:
         annotations:
           summary: The {{ $labels.certificate }} certificate expires within 14 days
           description: Replace the file, and reload tmd.
+
+      - alert: TmdRouteHeldUp
+        expr: tmd_outbox_route_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The route {{ $labels.route }} delivers nothing
+          description: Run tmctl outbox status for the cause.
+
+      - alert: TmdMessageParked
+        expr: tmd_outbox_parked > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A message of the route {{ $labels.route }} holds up its key
+          description: Run tmctl outbox parked, and then retry or discard it.
+
+      - alert: TmdBacklogOld
+        expr: tmd_outbox_oldest_age_seconds > 300 and tmd_outbox_parked == 0 and tmd_outbox_route_up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The route {{ $labels.route }} is falling behind
+          description: Run tmctl outbox status, and see whether its destination is slow.
+
+      - alert: TmdTopicUnrouted
+        expr: tmd_outbox_unrouted > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Messages on {{ $labels.resource }} have no route
+          description: tmctl outbox status names the topic. Add a route, and reload tmd.

@@ -146,7 +146,7 @@ class InboxCarrier final : public Carrier {
       insert_up_to_a_failure(deposit, parcels, done);
     } catch (const xa::WorkError& error) {
       failure = {blames_the_data(error) ? Attempt::Result::Refused : Attempt::Result::Unreachable,
-                 error.what()};
+                 without_row(error.what())};
     }
     std::vector<Outcome> outcomes;
     for (std::size_t i = 0; i < parcels.size(); ++i) {
@@ -160,6 +160,11 @@ class InboxCarrier final : public Carrier {
   static bool blames_the_data(const xa::WorkError& error) {
     return error.kind == xa::WorkError::Kind::Business ||
            error.kind == xa::WorkError::Kind::Duplicate;
+  }
+
+  // PostgreSQL quotes it, and a payload belongs in no log.
+  static std::string without_row(const std::string& message) {
+    return message.substr(0, message.find(" Failing row contains"));
   }
 
   // It halves what is refused, until that is one message.

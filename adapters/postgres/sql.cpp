@@ -20,12 +20,6 @@ bool is_conflict(const DatabaseError& error) {
   return error.sqlstate == "40001" || error.sqlstate == "40P01";
 }
 
-// A cancel or a timeout is raised wherever the server next looks for one, as when it logs a slow
-// statement that has already committed.
-bool is_interrupt(const DatabaseError& error) {
-  return error.sqlstate == "57014" || error.sqlstate == "55P03" || error.sqlstate == "25P04";
-}
-
 // The tag of success. An aborted transaction answers COMMIT and PREPARE with "ROLLBACK".
 std::string_view tag_of(Operation operation) {
   switch (operation) {
@@ -184,6 +178,10 @@ std::string name_of_gid(std::string_view gid) {
 }
 
 // Class 08 is a connection failure, 57P a shutdown or termination, and 58 and XX can be a crash.
+bool is_interrupt(const DatabaseError& error) {
+  return error.sqlstate == "57014" || error.sqlstate == "55P03" || error.sqlstate == "25P04";
+}
+
 bool connection_lost(const DatabaseError& error) {
   const std::string& state = error.sqlstate;
   return state.empty() || state.starts_with("08") || state.starts_with("57P") ||

@@ -38,6 +38,10 @@ std::string name_of_gid(std::string_view gid);
 
 bool connection_lost(const DatabaseError& error);
 
+// A cancel or a timeout is raised wherever the server next looks for one, as when it logs a slow
+// statement that has already committed.
+bool is_interrupt(const DatabaseError& error);
+
 // An expression that makes commits wait for the disk, and keeps any stronger setting.
 std::string force_synchronous_commit(bool for_transaction_only);
 

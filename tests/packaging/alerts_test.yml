@@ -157,3 +157,49 @@ tests:
       - expr: count without (severity) (ALERTS{alertstate="firing"})
         eval_time: 15m
         exp_samples: [{labels: '{alertname="TmdEtcdNotCompacted", alertstate="firing"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'tmd_outbox_route_up', values: 1 1 0x20}
+      - {series: 'tmd_outbox_parked', values: 0x22}
+      - {series: 'tmd_outbox_oldest_age_seconds', values: 0 0 400x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 1m, exp_samples: []}
+      - expr: count without (severity) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="TmdRouteHeldUp", alertstate="firing"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'tmd_outbox_route_up', values: 1x22}
+      - {series: 'tmd_outbox_parked', values: 0 0 1x20}
+      - {series: 'tmd_outbox_oldest_age_seconds', values: 0 0 400x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 1m, exp_samples: []}
+      - expr: count without (severity) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="TmdMessageParked", alertstate="firing"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'tmd_outbox_route_up', values: 1x22}
+      - {series: 'tmd_outbox_parked', values: 0x22}
+      - {series: 'tmd_outbox_oldest_age_seconds', values: 0 0 400x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 1m, exp_samples: []}
+      - expr: count without (severity) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="TmdBacklogOld", alertstate="firing"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'tmd_outbox_unrouted', values: 0 0 1x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 1m, exp_samples: []}
+      - expr: count without (severity) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="TmdTopicUnrouted", alertstate="firing"}', value: 1}]

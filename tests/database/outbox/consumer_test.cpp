@@ -80,6 +80,18 @@ TEST_P(Consumer, ACommitWithoutAnAnswerCanBeRepeated) {
   EXPECT_EQ(effects(), 1);
 }
 
+TEST_F(OutboxTest, ACancelDuringAHandlersCommitIsNotCalledARollback) {
+  teller.orders.exec(
+      "CREATE FUNCTION cancel() RETURNS trigger LANGUAGE plpgsql AS "
+      "'BEGIN RAISE query_canceled; END'");
+  const Inbox inbox(guard_on(teller.orders));
+  inbox.create_table();
+  teller.orders.exec(
+      "CREATE CONSTRAINT TRIGGER late AFTER INSERT ON tmd_guard INITIALLY DEFERRED "
+      "FOR EACH ROW EXECUTE FUNCTION cancel()");
+  EXPECT_THROW(inbox.receive("m", [] {}), OutcomeUnknown);
+}
+
 TEST_P(Consumer, OnlyIdsWhoseTimeIsUpArePruned) {
   inbox_.receive("kept", handler_);
   Inbox(guard_on(side.session, {.keep = 1s})).receive("brief", handler_);

@@ -170,7 +170,7 @@ TEST_P(ToInbox, AMessageThatKeepsFailingHoldsUpOnlyItsKeyUntilItIsRetried) {
   EXPECT_EQ(bad.key(), "a");
   EXPECT_EQ(bad.attempts(), 3U);
   EXPECT_EQ(bad.behind(), 1U);
-  EXPECT_THAT(bad.error(), HasSubstr("picky"));
+  EXPECT_THAT(bad.error(), testing::AllOf(HasSubstr("picky"), Not(HasSubstr("626164"))));  // "bad"
   EXPECT_TRUE(daemon.eventually_logs("has parked message " + bad.id()));
   EXPECT_TRUE(metrics_show("tmd_outbox_parked{route=\"bills\"} 1"));
 
