@@ -9,6 +9,7 @@ namespace tmd::outbox {
 namespace {
 
 using Parcels = std::span<const Parcel>;
+using Group = std::span<const Parcel* const>;
 using workflows::Attempt;
 
 // A consumer's helper claims the bare id in the same table.
@@ -67,19 +68,27 @@ class Deposit {
         connection_.look({"SELECT @@max_allowed_packet"}, patiently()).rows.at(0).at(0));
   }
 
-  void commit_rows(std::span<const Parcel* const> parcels) {
+  // In the order of their ids, the claims fill the index's last page instead of splitting it.
+  void commit_rows(const std::vector<const Parcel*>& parcels) {
+    std::vector<const Parcel*> by_id = parcels;
+    std::ranges::sort(by_id, {}, &Parcel::id);
     std::vector<xa::WorkStatement> statements;
-    while (!parcels.empty()) {
-      const std::size_t count = rows_that_fit(parcels);
-      add_rows(parcels.first(count), statements);
-      parcels = parcels.subspan(count);
-    }
+    in_groups(by_id, [&](Group group) { statements.push_back(claims_of(group)); });
+    in_groups(parcels, [&](Group group) { statements.push_back(rows_of(group)); });
     run_all(connection_, statements);
     connection_.commit(patiently());
   }
 
+  void in_groups(Group parcels, const auto& use) {
+    while (!parcels.empty()) {
+      const std::size_t count = rows_that_fit(parcels);
+      use(parcels.first(count));
+      parcels = parcels.subspan(count);
+    }
+  }
+
   // The server would hang up on a packet that is too large, which looks like an outage.
-  std::size_t rows_that_fit(std::span<const Parcel* const> parcels) {
+  std::size_t rows_that_fit(Group parcels) {
     for (std::size_t count = kMostRows; count > 0; count /= 4) {
       if (count > parcels.size()) continue;
       std::size_t size = 0;
@@ -94,22 +103,26 @@ class Deposit {
         fmt::format("its payload is over the inbox's max_allowed_packet, {}", largest_packet_));
   }
 
-  void add_rows(std::span<const Parcel* const> parcels,
-                std::vector<xa::WorkStatement>& statements) const {
+  xa::WorkStatement claims_of(Group parcels) const {
     xa::WorkStatement claims{guard_.claim_many(parcels.size(), remember_)};
+    for (const Parcel* parcel : parcels)
+      claims.parameters.push_back(words_.name(claim_of(*parcel)));
+    return claims;
+  }
+
+  xa::WorkStatement rows_of(Group parcels) const {
     xa::WorkStatement rows{
         words_.sql("INSERT INTO {} (message_id, topic, message_key, payload) VALUES " +
                        repeated("(?, ?, ?, ?)", parcels.size()),
                    inbox_)};
+    rows.parameters.reserve(4 * parcels.size());
     for (const Parcel* parcel : parcels) {
-      claims.parameters.push_back(words_.name(claim_of(*parcel)));
       rows.parameters.push_back(text_value(parcel->id));
       rows.parameters.push_back(topic_);
       rows.parameters.push_back(parcel->key.empty() ? xa::SqlValue{} : words_.name(parcel->key));
       rows.parameters.push_back(bytes_value(parcel->payload));
     }
-    statements.push_back(std::move(claims));
-    statements.push_back(std::move(rows));
+    return rows;
   }
 
   std::set<std::string> claimed_among(Parcels parcels) {

@@ -2,6 +2,8 @@
 #include <csignal>
 #include <sstream>
 
+#include <tmd/saga.hpp>
+
 #include "tests/database/outbox/outbox.hpp"
 #include "tests/support/proxy.hpp"
 
@@ -235,6 +237,28 @@ TEST_P(ToInbox, ABacklogOfManyPassesKeepsItsOrder) {
   std::ranges::stable_sort(arrived, {}, by_key);
   std::ranges::stable_sort(payloads, {}, by_key);
   EXPECT_EQ(arrived, payloads);
+}
+
+TEST_P(ToInbox, ASagaPublishesAsAStep) {
+  start(fmt::format(R"toml(
+[[sagas.order.steps]]
+name = "announce"
+resource = "{0}"
+action = "INSERT INTO tmd_outbox (topic, message_key, payload) VALUES ('bill', :saga.key, :bill)"
+compensation = "INSERT INTO tmd_outbox (topic, message_key, payload) VALUES ('bill', :saga.key, 'void')"
+
+[[sagas.order.steps]]
+name = "check"
+resource = "{0}"
+action = {{ rows = 1, sql = "UPDATE accounts SET balance = balance WHERE id = :account" }}
+)toml",
+                    side.resource));
+  for (int copy = 0; copy < 2; ++copy) {
+    client.start_saga("order", "good", R"({"account": 1, "bill": "é\\1"})");
+  }
+  EXPECT_TRUE(inbox_becomes(other.address, {"é\\1"}));
+  client.start_saga("order", "bad", R"({"account": 0, "bill": "second"})");
+  EXPECT_TRUE(inbox_becomes(other.address, {"é\\1", "second", "void"}));
 }
 
 using Routes = OutboxTest;
