@@ -8,6 +8,7 @@
 #include "admin-cli/daemon.hpp"
 #include "admin-cli/log_commands.hpp"
 #include "admin-cli/output.hpp"
+#include "admin-cli/progress.hpp"
 #include "admin-cli/tmctl.pb.h"
 #include "admin-cli/utf8.hpp"
 #include "journal/audit_table.hpp"
@@ -128,7 +129,15 @@ void print_entries(const GlobalOptions& global, const AuditOptions& options,
 
 void verify(const GlobalOptions& global, std::string earlier, const journal::AuditPages& pages) {
   std::ranges::transform(earlier, earlier.begin(), [](unsigned char c) { return std::tolower(c); });
-  const journal::AuditHead head = journal::verify_audit(pages, earlier);
+  const journal::AuditHead head = [&] {
+    Progress progress("verifying entries");
+    const auto counted = [&](std::uint64_t after) {
+      xa::AuditPage page = pages(after);
+      progress.reach(after, page.length);
+      return page;
+    };
+    return journal::verify_audit(counted, earlier);
+  }();
   if (global.json) {
     wire::AuditHead result;
     result.set_length(head.length);

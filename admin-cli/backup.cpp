@@ -8,6 +8,7 @@
 #include "admin-cli/log_commands.hpp"
 #include "admin-cli/operate.hpp"
 #include "admin-cli/output.hpp"
+#include "admin-cli/progress.hpp"
 #include "admin-cli/tmctl.pb.h"
 #include "admin-cli/utf8.hpp"
 #include "journal/etcd/election.hpp"
@@ -63,15 +64,20 @@ etcd::Lease sole_mandate(const etcd::Election& election) {
 }  // namespace
 
 void backup(const GlobalOptions& global, const BackupOptions& options) {
-  print_summary(global, journal::back_up(data_dir_of(options.place), options.file, now()),
+  const auto copy = [&] {
+    return journal::back_up(data_dir_of(options.place), options.file, now());
+  };
+  print_summary(global, with_progress("copying and checking the log", copy),
                 "The backup is complete.\n");
 }
 
 void restore(const GlobalOptions& global, const BackupOptions& options) {
   check_texts({.reason = options.reason});
-  print_summary(global,
-                journal::restore(options.file, data_dir_of(options.place),
-                                 {os_user(), options.reason}, now()),
+  const auto copy = [&] {
+    return journal::restore(options.file, data_dir_of(options.place), {os_user(), options.reason},
+                            now());
+  };
+  print_summary(global, with_progress("checking and copying the backup", copy),
                 "The log is restored. Start tmd; it decides nothing until you run\n"
                 "  tmctl accept --log --reason TEXT\n");
 }
@@ -94,13 +100,15 @@ void migrate(const GlobalOptions& global, const MigrateOptions& options) {
 
   const journal::Home folder{local, config.data_dir};
   const journal::Home prefix{shared, "etcd at " + config.etcd->prefix};
-  print_summary(
-      global,
-      journal::move_log(options.to_etcd ? folder : prefix, options.to_etcd ? prefix : folder,
-                        {os_user(), options.reason}, now()),
-      options.to_etcd ? "The log is in etcd. Start the daemons.\n"
-                      : "The log is in data_dir. Take the etcd keys out of the config, and "
-                        "start one daemon.\n");
+  const auto move = [&] {
+    return journal::move_log(options.to_etcd ? folder : prefix, options.to_etcd ? prefix : folder,
+                             {os_user(), options.reason}, now());
+  };
+  print_summary(global, with_progress("moving the log", move),
+                options.to_etcd
+                    ? "The log is in etcd. Start the daemons.\n"
+                    : "The log is in data_dir. Take the etcd keys out of the config, and "
+                      "start one daemon.\n");
 }
 
 }  // namespace tmd::cli

@@ -10,6 +10,7 @@
 
 #include "admin-cli/output.hpp"
 #include "admin-cli/perform.hpp"
+#include "admin-cli/progress.hpp"
 #include "admin-cli/tables.hpp"
 #include "admin-cli/transaction_view.hpp"
 #include "client/session.hpp"
@@ -27,6 +28,7 @@ constexpr std::chrono::seconds kHandoverWait{30};
 // Asks until the answer is as wanted or the time is up, and returns the last answer.
 template <class Question, class Wanted>
 auto await(Question question, Wanted wanted, xa::Duration wait) {
+  const Progress progress("waiting for tmd");
   const client::Deadline deadline = client::after(wait);
   for (int attempts = 0;; ++attempts) {
     auto answer = question();

@@ -13,6 +13,7 @@
 #include "admin-cli/commands.hpp"
 #include "admin-cli/database.hpp"
 #include "admin-cli/output.hpp"
+#include "admin-cli/progress.hpp"
 #include "admin-cli/script.hpp"
 #include "admin-cli/sources.hpp"
 #include "admin-cli/tmctl.pb.h"
@@ -122,7 +123,9 @@ wire::RunResult execute(const Plan& plan, const Client& client, const RunOptions
   Transaction transaction = begin(client, databases, options);  // rolls back if anything throws
 
   wire::RunResult result;
-  for (const Statement& statement : plan.statements) {
+  Progress progress("running statements");
+  for (std::size_t done = 0; const Statement& statement : plan.statements) {
+    progress.reach(++done, plan.statements.size());
     try {
       for (const Answer& answer : databases.at(statement.database)->execute(statement.sql)) {
         record(statement, answer, result);

@@ -25,6 +25,7 @@ void takeover(int samples);
 void failover(int samples);
 void etcd_storage(int seconds, int retention);
 void restart(const std::vector<int>& sizes);
+void scale(const std::string& part);
 void outbox_drain(int messages, int rounds, const std::string& routes);
 void outbox_latency(int samples);
 

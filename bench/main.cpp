@@ -78,6 +78,12 @@ int main(int argc, char** argv) try {
   restart->add_option("--transactions", sizes, "How many are in doubt")->check(positive);
   restart->callback([&] { bench::restart(sizes); });
 
+  std::string part;
+  CLI::App* scale = app.add_subcommand("scale", "tmctl and the daemon with much of everything");
+  scale->add_option("--part", part, "Only this one")
+      ->check(CLI::IsMember({"transactions", "audit", "resources", "scripts"}));
+  scale->callback([&] { bench::scale(part); });
+
   int messages = 100'000;
   int drains = 3;
   std::string routes;

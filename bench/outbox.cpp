@@ -125,11 +125,6 @@ struct Drained {
   double megabytes = 0;
 };
 
-double peak_megabytes(Daemon& daemon) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", daemon.process().id()));
-  return std::stod(status.substr(status.find("VmHWM:") + 6)) / 1024;
-}
-
 void pile_up(PostOffice& office, PostalRoute& route, int messages) {
   route.daemon.stop();
   route.publish(messages);
@@ -159,7 +154,7 @@ Drained drain_by_relay(PostOffice& office, const Way& way, int messages) {
   if (route.source->number("SELECT count(*) FROM tmd_outbox") > 0) {
     drained.all = seconds_until_none("1 = 1 LIMIT 1");
   }
-  drained.megabytes = peak_megabytes(route.daemon);
+  drained.megabytes = megabytes(route.daemon.process(), "VmHWM:");
   route.await(messages);
   return drained;
 }

@@ -103,7 +103,7 @@ void waiting_sagas(int count) {
   daemon.start();
   start_many(Client(daemon.socket()), count);
   await_change(bank.orders, count, 200ms);
-  const double waiting = megabytes(daemon, "VmRSS:");
+  const double waiting = megabytes(daemon.process(), "VmRSS:");
 
   daemon.kill();
   mysql.start();
@@ -116,7 +116,7 @@ void waiting_sagas(int count) {
       "\n| Waiting sagas | Resident MB | Seconds from a restart until they go on | Until all are "
       "completed | Most MB since |\n|--:|--:|--:|--:|--:|\n| {} | {:.0f} | {:.2f} | {:.0f} | "
       "{:.0f} |\n",
-      count, waiting, resumed, milliseconds_since(start) / 1000, megabytes(daemon, "VmHWM:"));
+      count, waiting, resumed, milliseconds_since(start) / 1000, megabytes(daemon.process(), "VmHWM:"));
 }
 
 }  // namespace tmd::bench

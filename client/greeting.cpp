@@ -83,6 +83,10 @@ Knock knock(Directory& directory, std::size_t place, Channel& channel, const xa:
     return {Kind::Hopeless, channel.tls_failure(), "Check both sides' certificates."};
   }
   if (!error) return {Kind::Unanswered, "it did not answer"};
+  if (error == std::errc::permission_denied) {
+    return {Kind::Hopeless, error.message(),
+            "The socket is for its group, which is \"tmd-clients\" under the packaged service."};
+  }
   return {may_pass(error) ? Kind::Unanswered : Kind::Hopeless, error.message()};
 }
 

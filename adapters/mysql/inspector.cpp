@@ -192,7 +192,7 @@ class MysqlInspector final : public adapters::SqlInspector {
     if (tables.empty()) {
       return {"storage", Grade::Note, "tmd sees no tables but its own, so it cannot check engines",
               "Atomic: a write to a MyISAM, Aria or MEMORY table would survive a rollback.",
-              fmt::format("GRANT REFERENCES ON {} TO {};",
+              fmt::format("If there are others: GRANT REFERENCES ON {} TO {};",
                           endpoint_.database.empty() ? "*.*" : all_of_database(endpoint_.database),
                           database_->grantee())};
     }

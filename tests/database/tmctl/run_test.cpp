@@ -1,5 +1,6 @@
 // tmctl run: a script takes effect on every database or on none, and the exit code says which.
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "admin-cli/tmctl.pb.h"
 #include "tests/database/tmctl/tmctl.hpp"
@@ -27,6 +28,24 @@ TEST_F(Tmctl, RunsAFile) {
                                        "  rent  10      NULL\n"
                                        "committed tmd1-"));
   expect_committed("rent");
+}
+
+TEST_F(Tmctl, ShowsProgressOnATerminal) {
+  teller.orders.exec("BEGIN; LOCK TABLE ledger");
+  write_file(home_ / "rent.sql", kTransfer);
+  Command command = run_command("", {home_ / "rent.sql"});
+  command.arguments = {"script",
+                       "--quiet",
+                       "--return",
+                       "--command",
+                       fmt::format("'{}'", fmt::join(command.arguments, "' '")),
+                       "/dev/null"};
+  const Process terminal(command);
+  EXPECT_TRUE(
+      eventually([&] { return terminal.out().find("statements, 2 of 4") != std::string::npos; }));
+  teller.orders.exec("ROLLBACK");
+  EXPECT_EQ(terminal.wait(), 0);
+  EXPECT_THAT(terminal.out(), HasSubstr("\x1b[Kline 2 on orders"));
 }
 
 TEST_F(Tmctl, SpeaksUtf8AndJson) {
