@@ -51,7 +51,7 @@ std::optional<wire::Response> ask_standby(const std::string& address, const Clie
   }
   channel.send(xa::encode(xa::Hello{.application = options.application}), deadline);
   wire::Response greeting;
-  greeting.ParseFromString(channel.receive(deadline).value_or(""));
+  std::ignore = greeting.ParseFromString(channel.receive(deadline).value_or(""));
   if (!greeting.has_welcome() && !greeting.goodbye().has_standby()) return std::nullopt;
   return exchange(channel, request, wire::Response::kStatus, deadline);
 }

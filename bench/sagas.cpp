@@ -116,7 +116,8 @@ void waiting_sagas(int count) {
       "\n| Waiting sagas | Resident MB | Seconds from a restart until they go on | Until all are "
       "completed | Most MB since |\n|--:|--:|--:|--:|--:|\n| {} | {:.0f} | {:.2f} | {:.0f} | "
       "{:.0f} |\n",
-      count, waiting, resumed, milliseconds_since(start) / 1000, megabytes(daemon.process(), "VmHWM:"));
+      count, waiting, resumed, milliseconds_since(start) / 1000,
+      megabytes(daemon.process(), "VmHWM:"));
 }
 
 }  // namespace tmd::bench

@@ -22,7 +22,8 @@ Admin::Admin(AdminContext context)
 void Admin::handle(const Caller& caller, std::string_view bytes,
                    std::function<void(const std::string&)> answer) {
   wire::Request request;
-  request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));  // it was decoded once
+  // It was decoded once.
+  std::ignore = request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   const Respond respond = [answer = std::move(answer)](const wire::Response& response) {
     answer(response.SerializeAsString());
   };

@@ -89,7 +89,8 @@ wire::Response status_of(const AdminContext& context) {
 
 std::string answer_as_standby(const Group& group, const Caller& caller, std::string_view request) {
   wire::Request asked;
-  asked.ParseFromArray(request.data(), static_cast<int>(request.size()));  // it was decoded once
+  // It was decoded once.
+  std::ignore = asked.ParseFromArray(request.data(), static_cast<int>(request.size()));
   if (!asked.has_status()) throw xa::ProtocolError("a standby answers only \"tmctl status\"");
   if (!caller.admin) throw lacks_admin_role(caller);
 

@@ -123,7 +123,9 @@ void fill(wire::Request& out, const Commit& commit) {
   out.mutable_commit()->mutable_ended()->Add(commit.ended.begin(), commit.ended.end());
 }
 
-void fill(wire::Request& out, const AdminRequest& admin) { out.ParseFromString(admin.message); }
+void fill(wire::Request& out, const AdminRequest& admin) {
+  std::ignore = out.ParseFromString(admin.message);
+}
 
 void fill(wire::Response& out, const Welcome& welcome) {
   wire::Welcome& message = *out.mutable_welcome();

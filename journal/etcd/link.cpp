@@ -6,6 +6,12 @@
 #include <grpc/grpc_security.h>
 #include <grpc/support/log.h>
 
+// The newer releases that have this header log through Abseil, and only what is grave.
+#if __has_include(<grpc/credentials.h>)
+#include <grpc/credentials.h>
+#define TMD_GRPC_LOGS_LITTLE
+#endif
+
 #include <array>
 #include <fstream>
 #include <iterator>
@@ -23,7 +29,9 @@ using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 grpc_completion_queue* new_queue() {
   static std::once_flag started;
   std::call_once(started, [] {
+#ifndef TMD_GRPC_LOGS_LITTLE
     gpr_set_log_function([](gpr_log_func_args*) {});
+#endif
     grpc_init();
   });
   return grpc_completion_queue_create_for_pluck(nullptr);
