@@ -8,8 +8,6 @@
 
 #include <fmt/chrono.h>
 #include <google/protobuf/descriptor.h>
-#include <google/protobuf/message.h>
-#include <google/protobuf/util/json_util.h>
 
 #include "xa/problem.hpp"
 
@@ -44,20 +42,6 @@ std::string to_text(const Table& table) {
     text += '\n';
   }
   return text;
-}
-
-std::string to_json(const google::protobuf::Message& message) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = true;
-#if GOOGLE_PROTOBUF_VERSION >= 5026000
-  options.always_print_fields_with_no_presence = true;
-#else
-  options.always_print_primitive_fields = true;
-#endif
-  std::string json;
-  const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
-  if (!status.ok()) throw xa::Problem("could not write JSON", status.ToString());
-  return json + '\n';
 }
 
 std::string words(const google::protobuf::EnumDescriptor* type, int value) {

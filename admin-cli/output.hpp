@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "xa/json.hpp"
 #include "xa/time.hpp"
 
 namespace google::protobuf {
-class Message;
 class EnumDescriptor;
 }  // namespace google::protobuf
 
@@ -19,8 +19,7 @@ using Table = std::vector<std::vector<std::string>>;
 // One line a row, in aligned columns, safe for a terminal.
 std::string to_text(const Table& table);
 
-// One line, with every field under its name in the schema.
-std::string to_json(const google::protobuf::Message& message);
+using xa::to_json;
 
 // An enum's value as words: "rolled back" for ROLLED_BACK.
 std::string words(const google::protobuf::EnumDescriptor* type, int value);

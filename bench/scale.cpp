@@ -44,6 +44,7 @@ void time_tmctl(const std::string& with, const Daemon& daemon, std::vector<std::
 // They are decided, and wait for a resource that has left the config.
 void with_transactions(const Bank& bank, int count) {
   Daemon daemon(bank.daemon_options());
+  daemon.options.settings = "[limits]\ntransactions = 200000";
   xa::LogBatch batch;
   {
     journal::SqliteLog log(daemon.data_dir());

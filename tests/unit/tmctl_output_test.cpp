@@ -1,8 +1,10 @@
 // How tmctl lays out what it prints.
+#include <google/protobuf/util/json_util.h>
 #include <gtest/gtest.h>
 
 #include "admin-cli/output.hpp"
 #include "admin-cli/utf8.hpp"
+#include "xa/tmd.pb.h"
 
 namespace tmd::test {
 namespace {
@@ -14,6 +16,20 @@ TEST(TmctlOutput, AlignsCharactersAndDisarmsControls) {
             "NAME    N   NOTE\n"
             "Zoë     12\n"
             "a\\x0ab      \\x1b[2J\n");
+}
+
+TEST(TmctlOutput, WritesALongListLikeAShortOne) {
+  for (const int length : {1000, 1001, 2000, 2500}) {
+    wire::Listing listing;
+    listing.set_now(7);
+    for (int n = 0; n < length; ++n) {
+      listing.add_transactions()->set_reason(R"("unclaimed":[])" + std::to_string(n));
+      listing.add_unclaimed()->set_name(std::to_string(n));
+    }
+    wire::Listing read;
+    ASSERT_TRUE(google::protobuf::util::JsonStringToMessage(cli::to_json(listing), &read).ok());
+    EXPECT_TRUE(read.SerializeAsString() == listing.SerializeAsString()) << length;
+  }
 }
 
 TEST(TmctlOutput, SpellsOutBytesThatAreNotUtf8) {

@@ -9,15 +9,6 @@
 
 namespace tmd::daemon {
 
-std::string to_json(const google::protobuf::Message& message) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  google::protobuf::util::MessageToJsonString(message, &json, options);
-  return json += '\n';
-}
-
 void read_json(std::string_view body, google::protobuf::Message& message) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (body.starts_with(kByteOrderMark)) body.remove_prefix(kByteOrderMark.size());
@@ -27,7 +18,7 @@ void read_json(std::string_view body, google::protobuf::Message& message) {
   if (status.ok()) return;
   throw Rejection(HttpStatus::BadRequest,
                   fmt::format("the body is no valid {}: {}", message.GetDescriptor()->name(),
-                              status.message().ToString().substr(0, xa::kMaxText)));
+                              std::string(status.message()).substr(0, xa::kMaxText)));
 }
 
 void Exchange::reject(const Rejection& rejection) {

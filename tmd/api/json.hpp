@@ -4,14 +4,11 @@
 #include <string>
 #include <string_view>
 
-namespace google::protobuf {
-class Message;
-}
+#include "xa/json.hpp"
 
 namespace tmd::daemon {
 
-// Fields have the schema's names, and show also when they are empty.
-std::string to_json(const google::protobuf::Message& message);
+using xa::to_json;
 
 // An empty body is an empty message. Throws Rejection, also for a field that the schema lacks.
 void read_json(std::string_view body, google::protobuf::Message& message);
