@@ -111,7 +111,7 @@ include(cmake/c-api.cmake)
 
 # HTTP calls, and the config keys for them and for retries.
 tmd_library(http adapters/http/*.cpp)
-target_link_libraries(tmd_http PUBLIC tmd::xa PRIVATE fmt::fmt OpenSSL::Crypto PkgConfig::libcurl)
+target_link_libraries(tmd_http PUBLIC tmd::xa PRIVATE Boost::headers fmt::fmt OpenSSL::Crypto PkgConfig::libcurl)
 tmd_library(call_settings tmd/workflows/call_settings.cpp)
 target_link_libraries(tmd_call_settings PUBLIC tmd::settings PRIVATE tmd::transport fmt::fmt)
 

@@ -16,9 +16,11 @@ wire::OutboxStatus routes_now(const GlobalOptions& global) {
   return ask(global, request, wire::Response::kOutbox).outbox();
 }
 
-void add_parked(const GlobalOptions& global, const std::string& route, wire::ParkedMessages& all) {
+void add_parked(const GlobalOptions& global, const std::string& route, bool failing,
+                wire::ParkedMessages& all) {
   wire::Request request;
   request.mutable_parked()->set_route(xa::utf8(route));
+  request.mutable_parked()->set_failing(failing);
   for (;;) {
     const wire::ParkedMessages page = ask(global, request, wire::Response::kParked).parked();
     if (!page.refusal().empty()) {
@@ -65,13 +67,13 @@ void outbox_status(const GlobalOptions& global) {
   print(global.json ? to_json(status) : routes_as_text(status));
 }
 
-void outbox_parked(const GlobalOptions& global, const std::string& route) {
+void outbox_parked(const GlobalOptions& global, const std::string& route, bool failing) {
   wire::ParkedMessages all;
   if (route.empty()) {
     const wire::OutboxStatus status = routes_now(global);
-    for (const auto& each : status.routes()) add_parked(global, each.name(), all);
+    for (const auto& each : status.routes()) add_parked(global, each.name(), failing, all);
   } else {
-    add_parked(global, route, all);
+    add_parked(global, route, failing, all);
   }
   if (global.json) return print(to_json(all));
   Table table{{"ROUTE", "ID", "KEY", "AGE", "ATTEMPTS", "BEHIND IT", "ERROR"}};
@@ -80,7 +82,8 @@ void outbox_parked(const GlobalOptions& global, const std::string& route) {
                      age(xa::Duration(message.age_ms())), std::to_string(message.attempts()),
                      std::to_string(message.behind()), message.error()});
   }
-  print(all.messages().empty() ? "No message is parked.\n" : to_text(table));
+  if (!all.messages().empty()) return print(to_text(table));
+  print(failing ? "No message is failing.\n" : "No message is parked.\n");
 }
 
 void outbox_release(const GlobalOptions& global, const OperateOptions& options, bool discard) {

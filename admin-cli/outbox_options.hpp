@@ -12,9 +12,10 @@ inline void add_outbox_release(CLI::App& outbox, const GlobalOptions& global, bo
   const auto options = std::make_shared<OperateOptions>();
   const auto route = std::make_shared<std::string>();
   const auto id = std::make_shared<std::string>();
-  CLI::App* command =
-      discard ? add_audited(outbox, "discard", "Delete a parked message undelivered", *options)
-              : add_audited(outbox, "retry", "Try a parked message again", *options);
+  CLI::App* command = discard
+                          ? add_audited(outbox, "discard",
+                                        "Delete a parked or failing message undelivered", *options)
+                          : add_audited(outbox, "retry", "Try a parked message again", *options);
   command->add_option("ROUTE", *route, "The route")->required();
   CLI::Option* one = command->add_option("ID", *id, "A message from \"outbox parked\"");
   const CLI::Option* all =
@@ -35,7 +36,9 @@ inline void add_outbox(CLI::App& app, const GlobalOptions& global) {
   const auto route = std::make_shared<std::string>();
   CLI::App* parked = outbox.add_subcommand("parked", "List the messages that need an operator");
   parked->add_option("ROUTE", *route, "Only this one");
-  parked->callback([&global, route] { outbox_parked(global, *route); });
+  const CLI::Option* failing =
+      parked->add_flag("--failing")->description("Instead, those that fail and are still tried");
+  parked->callback([&global, route, failing] { outbox_parked(global, *route, !failing->empty()); });
 
   for (const bool discard : {false, true}) add_outbox_release(outbox, global, discard);
 }

@@ -63,7 +63,9 @@ std::vector<xa::SetupStep> work_steps(const daemon::Config& config,
     append(steps.back(), worker->grants(workflows::rights_beside_tables(resource), ""));
   }
   for (const xa::WorkTable& table : tables) {
-    xa::SetupStep step{table.purpose, table.definition, {"DROP TABLE " + table.name}};
+    xa::SetupStep step{table.purpose,
+                       table.definition,
+                       {"-- Only once nothing in it is needed: DROP TABLE " + table.name}};
     append(step,
            worker->grants({table.rights + " ON " + table.name}, apart ? "" : accounts.daemon));
     for (const std::string& application : accounts.applications) {

@@ -43,8 +43,8 @@ std::size_t Inbox::consume(std::string_view topic,
 
   const auto waiting = alone(sql.first_of(topic, most));
   for (const std::vector<std::string>& entry : waiting) {
-    const std::string& row = entry.at(0);
-    InboxMessage message{entry.at(1), std::string(topic)};
+    const inbox::Entry row{entry.at(0), entry.at(1)};
+    InboxMessage message{row.message_id, std::string(topic)};
     const Guarded call = guarded_call(tx, options, message.id, guard::Call::Action, [&] {
       const auto content = tx.run(sql.content(row));
       if (content.empty()) return std::string();  // someone has deleted it by hand

@@ -73,14 +73,16 @@ void Operations::refuse(const Operation& operation, const std::string& refusal, 
 
 void Operations::act(const Operation& operation, const xa::Ruling& agreed, const Answer& answer,
                      Time now) {
-  const Done done = [this, operation, agreed, answer](const std::string& failure, Time at) {
+  const Plan current = plan(operation);
+  const Done done = [this, operation, agreed, answer, result = current.result](
+                        const std::string& failure, Time at) {
+    if (failure.empty() && result) note(operation, "done: " + result(), at);
     if (!failure.empty()) note(operation, "failed: " + failure, at);
     // From here on a log failure only delays the effect, so it must not be reported as a refusal.
     log_.when_durable([answer, agreed, failure](Time) {
       answer({failure, agreed.consequence, agreed.needs_force});
     });
   };
-  const Plan current = plan(operation);
   if (current.ruling != agreed) return done(kChanged, now);
   current.act(done, now);
 }

@@ -19,6 +19,9 @@ struct Plan {
 
   xa::Ruling ruling;
   std::function<void(Done, Time)> act;
+
+  // If only the deed shows what was affected: that, for the audit trail.
+  std::function<std::string()> result;
 };
 
 struct Operation {

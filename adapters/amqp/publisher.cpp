@@ -21,6 +21,9 @@ constexpr std::size_t kPublishRound = 500;
 // A firewall may have forgotten an older one.
 constexpr std::chrono::seconds kLongestSilence{60};
 
+// A broker that blocks is silent, and does not notice a connection that is given up.
+constexpr std::chrono::seconds kLongestBlock{1800};
+
 // For the broker's last words after a write has failed, and for the watch to come second.
 constexpr std::chrono::milliseconds kGrace{200};
 
@@ -58,7 +61,7 @@ class Publisher final : public outbox::Carrier {
 
   // What the broker has said meanwhile shows whether the channel still stands.
   void open() {
-    if (now() > heard_ + kLongestSilence) channel_.reset();
+    if (now() > heard_ + (blocked_.empty() ? kLongestSilence : kLongestBlock)) channel_.reset();
     if (channel_) {
       const std::vector<Parcel> none;
       Round earlier{none};
@@ -138,9 +141,10 @@ class Publisher final : public outbox::Carrier {
 
   // Only the first without an outcome gets the failure, and it comes last so that it stands.
   static void blame_broker(Round& round, const std::string& detail) {
-    const auto open = std::ranges::stable_partition(
-        round.outcomes, [](const Outcome& outcome) { return outcome.attempt.has_value(); });
-    if (!open.empty()) open.front().attempt = {Result::Unreachable, detail};
+    const auto open =
+        std::stable_partition(round.outcomes.begin(), round.outcomes.end(),
+                              [](const Outcome& outcome) { return outcome.attempt.has_value(); });
+    if (open != round.outcomes.end()) open->attempt = {Result::Unreachable, detail};
   }
 
   // That is the broker's answer to a message over its max_message_size, and it does not say which.

@@ -13,8 +13,12 @@ bool is_url(std::string_view text) {
 }
 
 outbox::AmqpTarget parse_url(std::string url) {
+  // The library would take localhost for a missing one.
+  const std::size_t host =
+      url.find('@') == std::string::npos ? url.find("//") + 2 : url.find('@') + 1;
+  const bool has_host = host < url.size() && url[host] != ':' && url[host] != '/';
   amqp_connection_info parts{};
-  if (url.find("%00") != std::string::npos || std::ranges::count(url, '@') > 1 ||
+  if (!has_host || url.find("%00") != std::string::npos || std::ranges::count(url, '@') > 1 ||
       amqp_parse_url(url.data(), &parts) != AMQP_STATUS_OK || parts.port < 1) {
     throw xa::Problem("invalid AMQP URL", "",
                       "The form is amqp://USER:PASSWORD@HOST:PORT/VHOST, or amqps:// for TLS.\n"

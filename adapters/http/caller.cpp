@@ -2,10 +2,12 @@
 
 #include <curl/curl.h>
 #include <fmt/core.h>
+#include <boost/algorithm/string/replace.hpp>
 
 #include <map>
 #include <new>
 #include <optional>
+#include <sstream>
 
 #include "adapters/http/signature.hpp"
 #include "xa/problem.hpp"
@@ -46,6 +48,23 @@ class Url {
   CURLUcode error_;
 };
 
+// What an error page may echo, the longest first.
+std::vector<std::string> secrets_in(const std::string& url, const workflows::HttpOptions& options) {
+  constexpr std::size_t kShortestSecret = 4;
+  const auto last_word = [](const std::string& text) { return text.substr(text.rfind(' ') + 1); };
+  std::vector<std::string> secrets{options.secret, last_word(options.authorization)};
+  for (const auto& [name, value] : options.headers) secrets.push_back(last_word(value));
+  const std::size_t target = url.find_first_of("/?", url.find("//") + 2);
+  std::istringstream rest(target == std::string::npos ? "" : url.substr(target));
+  std::getline(rest, secrets.emplace_back(), '?');
+  for (std::string parameter; std::getline(rest, parameter, '&');) {
+    secrets.push_back(parameter.substr(parameter.find('=') + 1));
+  }
+  std::erase_if(secrets, [](const std::string& text) { return text.size() < kShortestSecret; });
+  std::ranges::sort(secrets, std::greater(), &std::string::size);
+  return secrets;
+}
+
 CURLM* new_multi() {
   [[maybe_unused]] static const CURLcode once = curl_global_init(CURL_GLOBAL_DEFAULT);
   return allocated(curl_multi_init());
@@ -58,7 +77,7 @@ class Transfer {
  public:
   Transfer(CURLM* multi, std::uint64_t ticket, workflows::HttpRequest request,
            const workflows::HttpOptions& options)
-      : multi_(multi), ticket_(ticket), secrets_{options.secret, options.authorization} {
+      : multi_(multi), ticket_(ticket), secrets_(secrets_in(request.url, options)) {
     const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
     for (const auto& [name, value] : signed_headers(request, options.secret, now)) {
       add_header(value.empty() ? name + ';' : fmt::format("{}: {}", name, value));
@@ -138,11 +157,9 @@ class Transfer {
 
   // An error page may repeat the request's headers, or a token without its scheme.
   std::string quotation() const {
-    for (const std::string& secret : secrets_) {
-      const std::string token = secret.substr(secret.rfind(' ') + 1);
-      if (!token.empty() && reply_.find(token) != std::string::npos) return {};
-    }
-    std::string text = reply_.substr(0, kQuotedSize);
+    std::string text = reply_;
+    for (const std::string& secret : secrets_) boost::algorithm::replace_all(text, secret, "***");
+    text.resize(std::min(text.size(), kQuotedSize));
     text.erase(text.find_last_not_of(" \r\n") + 1);
     return text.empty() ? "" : ": " + xa::printable(xa::utf8(text));
   }

@@ -19,16 +19,20 @@ std::string Sql::first_of(std::string_view topic, std::size_t limit) const {
                      guard_.text(topic), limit);
 }
 
-std::string Sql::content(const std::string& row) const {
-  return fmt::format("SELECT {}, octet_length(payload) FROM {} WHERE id = {}",
+std::string Sql::content(const Entry& entry) const {
+  return fmt::format("SELECT {}, octet_length(payload) FROM {} WHERE {}",
                      postgres_
                          ? "encode(convert_to(message_key, 'UTF8'), 'hex'), encode(payload, 'hex')"
                          : "HEX(message_key), HEX(payload)",
-                     table_, row);
+                     table_, naming(entry));
 }
 
-std::string Sql::erase(const std::string& row) const {
-  return fmt::format("DELETE FROM {} WHERE id = {}", table_, row);
+std::string Sql::erase(const Entry& entry) const {
+  return fmt::format("DELETE FROM {} WHERE {}", table_, naming(entry));
+}
+
+std::string Sql::naming(const Entry& entry) const {
+  return fmt::format("id = {} AND message_id = {}", entry.row, guard_.text(entry.message_id));
 }
 
 }  // namespace tmd::inbox

@@ -11,6 +11,12 @@ namespace tmd::inbox {
 
 inline constexpr std::string_view kTableName = "tmd_inbox";
 
+// Row numbers start again after a TRUNCATE, so a statement names both.
+struct Entry {
+  std::string row;
+  std::string message_id;
+};
+
 class Sql {
  public:
   // Without a schema, the table is wherever the connection finds it.
@@ -20,11 +26,13 @@ class Sql {
   std::string first_of(std::string_view topic, std::size_t limit) const;
 
   // The key and the payload, each for guard::Sql::decode(), and the payload's size.
-  std::string content(const std::string& row) const;
+  std::string content(const Entry& entry) const;
 
-  std::string erase(const std::string& row) const;
+  std::string erase(const Entry& entry) const;
 
  private:
+  std::string naming(const Entry& entry) const;
+
   bool postgres_;
   guard::Sql guard_;
   std::string table_;

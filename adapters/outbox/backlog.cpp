@@ -36,14 +36,16 @@ std::vector<TopicCount> count_topics(xa::WorkConnection& connection,
 }
 
 std::vector<ParkedMessage> list_parked(xa::WorkConnection& connection, const std::string& topic,
-                                       std::int64_t after_row, std::size_t limit) {
+                                       bool failing, std::int64_t after_row, std::size_t limit) {
   const Phrases words(connection.info());
   const xa::WorkStatement statement{
       words.sql("SELECT id, message_id, {0}, attempts, last_error, {1}, (SELECT count(*) FROM {2} "
-                "b {3} WHERE b.topic = m.topic AND b.state = {4} AND b.lane = m.lane) FROM {2} m "
-                "{3} WHERE topic = ? AND state = {5} AND id > ? ORDER BY id LIMIT ?",
+                "b {3} WHERE b.topic = m.topic AND b.state = {4} AND b.lane = m.lane AND b.id <> "
+                "m.id) FROM {2} m "
+                "{3} WHERE topic = ? AND state = {5} AND last_error IS NOT NULL AND id > ? ORDER "
+                "BY id LIMIT ?",
                 words.bytes_of("message_key"), words.milliseconds_since("created_at"), words.outbox,
-                words.by_order(), int{kAside}, int{kParked}),
+                words.by_order(), int{kAside}, int{failing ? kAside : kParked}),
       {words.name(topic), number_value(after_row), number_value(limit)},
       false};
   std::vector<ParkedMessage> messages;
@@ -57,26 +59,31 @@ std::vector<ParkedMessage> list_parked(xa::WorkConnection& connection, const std
 }
 
 // By primary key: a write to a range would wait for a publisher's row at its edge.
-std::size_t release_parked(xa::WorkConnection& connection, const std::string& topic,
-                           const std::optional<std::string>& id, Release release) {
+std::vector<std::string> release_parked(xa::WorkConnection& connection, const std::string& topic,
+                                        const std::optional<std::string>& id, Release release) {
   const Phrases words(connection.info());
-  const xa::WorkStatement parked{
-      words.sql("SELECT id, message_id FROM {} {} WHERE topic = ? AND state = {}", words.outbox,
-                words.by_order(), int{kParked}),
+  const int least_state = id && release == Release::Discard ? kAside : kParked;
+  const xa::WorkStatement candidates{
+      words.sql("SELECT id, message_id FROM {} {} WHERE topic = ? AND state >= {} AND "
+                "last_error IS NOT NULL",
+                words.outbox, words.by_order(), least_state),
       {words.name(topic)},
       false};
   const std::string sql =
       words.sql(std::string(release == Release::Retry ? "UPDATE {0} SET state = {1}, attempts = 0"
                                                       : "DELETE FROM {0}") +
-                    " WHERE id = ? AND message_id = ? AND state + 0 = {2}",
-                words.outbox, int{kAside}, int{kParked});
+                    " WHERE id = ? AND message_id = ? AND state + 0 >= {2}",
+                words.outbox, int{kAside}, least_state);
   std::vector<xa::WorkStatement> statements;
-  for (auto& row : connection.look(parked, patiently()).rows) {
+  for (auto& row : connection.look(candidates, patiently()).rows) {
     if (!id || row[1].text == *id) statements.push_back({sql, std::move(row)});
   }
-  std::size_t released = 0;
-  for (const xa::WorkAnswer& answer : run_all(connection, statements)) released += answer.row_count;
+  const std::vector<xa::WorkAnswer> answers = run_all(connection, statements);
   connection.commit(patiently());
+  std::vector<std::string> released;
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    if (answers[i].row_count > 0) released.push_back(statements[i].parameters[1].text);
+  }
   return released;
 }
 

@@ -36,13 +36,15 @@ struct ParkedMessage {
   std::uint64_t behind = 0;  // the messages of its key that wait for it
 };
 
+// With `failing`, those that have failed and are still tried instead.
 std::vector<ParkedMessage> list_parked(xa::WorkConnection& connection, const std::string& topic,
-                                       std::int64_t after_row, std::size_t limit);
+                                       bool failing, std::int64_t after_row, std::size_t limit);
 
 enum class Release { Retry, Discard };
 
-// The message with that id, or all, if parked. Returns how many there were.
-std::size_t release_parked(xa::WorkConnection& connection, const std::string& topic,
-                           const std::optional<std::string>& id, Release release);
+// The parked message with that id, or all. One that is named can also be discarded while it is
+// failing. Returns the ids of those that there were.
+std::vector<std::string> release_parked(xa::WorkConnection& connection, const std::string& topic,
+                                        const std::optional<std::string>& id, Release release);
 
 }  // namespace tmd::outbox

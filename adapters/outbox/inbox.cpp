@@ -62,6 +62,19 @@ class Deposit {
     commit_rows(fresh);
   }
 
+  // Whether they can be written, whatever the messages.
+  bool tables_work() try {
+    std::vector<xa::WorkStatement> statements;
+    for (const auto& trials : {inbox_table(connection_.info()).trials, guard_.trials()}) {
+      for (const std::string& sql : trials) statements.push_back({sql});
+    }
+    connection_.run(statements, patiently());
+    connection_.rollback();
+    return true;
+  } catch (const xa::WorkError&) {
+    return false;
+  }
+
  private:
   std::size_t packet_limit() {
     return number_in(
@@ -156,10 +169,9 @@ class InboxCarrier final : public Carrier {
     std::optional<Attempt> failure;
     try {
       Deposit deposit(connect_(), topic_, remember_);
-      insert_up_to_a_failure(deposit, parcels, done);
+      failure = insert_up_to_a_failure(deposit, parcels, done);
     } catch (const xa::WorkError& error) {
-      failure = {blames_the_data(error) ? Attempt::Result::Refused : Attempt::Result::Unreachable,
-                 without_row(error.what())};
+      failure = {Attempt::Result::Unreachable, error.what()};
     }
     std::vector<Outcome> outcomes;
     for (std::size_t i = 0; i < parcels.size(); ++i) {
@@ -170,28 +182,30 @@ class InboxCarrier final : public Carrier {
   }
 
  private:
-  static bool blames_the_data(const xa::WorkError& error) {
-    return error.kind == xa::WorkError::Kind::Business ||
-           error.kind == xa::WorkError::Kind::Duplicate;
-  }
-
   // PostgreSQL quotes it, and a payload belongs in no log.
   static std::string without_row(const std::string& message) {
     return message.substr(0, message.find(" Failing row contains"));
   }
 
-  // It halves what is refused, until that is one message.
-  static void insert_up_to_a_failure(Deposit& deposit, Parcels parcels, std::size_t& done) {
+  // It halves what fails, until that is one message. It throws what is no message's fault.
+  static std::optional<Attempt> insert_up_to_a_failure(Deposit& deposit, Parcels parcels,
+                                                       std::size_t& done) {
+    using Kind = xa::WorkError::Kind;
     for (std::size_t count = parcels.size(); done < parcels.size();) {
       count = std::min(count, parcels.size() - done);
       try {
         deposit.insert(parcels.subspan(done, count));
         done += count;
       } catch (const xa::WorkError& error) {
-        if (count == 1 || !blames_the_data(error)) throw;
+        const bool refused = error.kind == Kind::Business || error.kind == Kind::Duplicate;
+        if (!refused && (error.kind != Kind::Transient || !deposit.tables_work())) throw;
         count /= 2;
+        if (count > 0) continue;
+        return Attempt{refused ? Attempt::Result::Refused : Attempt::Result::Failed,
+                       without_row(error.what())};
       }
     }
+    return std::nullopt;
   }
 
   Connect connect_;

@@ -32,6 +32,7 @@ class SqlSource final : public Source {
       : connection_(connection), words_(connection.info()), topic_(words_.name(topic)) {
     const std::string lock = adapters::log_lock_name(log, connection.info().name + '/' + topic);
     words_.postgres ? claim_on_postgres(lock) : claim_on_mysql(lock);
+    keep_out_other_logs(adapters::log_lock_name(0, words_.outbox + '/' + topic));
   }
 
   std::vector<Lane> lanes(bool parked) override {
@@ -60,11 +61,9 @@ class SqlSource final : public Source {
     return read(kAside, name, after, kAnyTurn, limit);
   }
 
-  // PostgreSQL keeps bytes at twice their size.
   Payload payload(const Entry& entry, std::size_t most_bytes) override {
-    const std::size_t most_stored = words_.postgres ? 2 * most_bytes + 2 : most_bytes;
     auto rows = look(words_.sql("SELECT {} FROM {} m WHERE id = ? AND message_id = ?",
-                                payload_up_to(most_stored), words_.outbox),
+                                payload_up_to(most_bytes), words_.outbox),
                      {number_value(entry.place.row), text_value(entry.id)});
     if (rows.empty()) return {Payload::State::Gone};
     xa::SqlValue& value = rows[0][0];
@@ -111,6 +110,16 @@ class SqlSource final : public Source {
     throw xa::WorkError(xa::WorkError::Kind::Transient, "an earlier relay is slow to end");
   }
 
+  // Each would deliver some of the messages, and perhaps elsewhere.
+  void keep_out_other_logs(const std::string& lock) {
+    const std::string take = words_.postgres ? fmt::format("SELECT pg_try_advisory_lock({})::int",
+                                                           postgres::lock_key(lock))
+                                             : fmt::format("SELECT GET_LOCK('{}', 0)", lock);
+    if (once(take).rows.at(0).at(0).text == "1") return;
+    throw xa::WorkError(xa::WorkError::Kind::Transient,
+                        "another tmd, or another route, relays this topic from the same table");
+  }
+
   xa::WorkAnswer once(std::string sql) {
     return connection_.look({.sql = std::move(sql), .recurs = false}, patiently());
   }
@@ -136,11 +145,7 @@ class SqlSource final : public Source {
   std::string payload_up_to(std::size_t stored_size) const {
     const std::string bytes =
         words_.postgres
-            ? fmt::format(
-                  R"(CASE WHEN starts_with(payload, '\x') AND octet_length(payload) % 2 = 0 )"
-                  R"(AND substr(payload, 3) COLLATE "C" !~ '[^0-9a-fA-F]' )"
-                  "THEN decode(substr(payload, 3), 'hex') ELSE {} END",
-                  words_.bytes_of("payload"))
+            ? fmt::format("coalesce(payload_bytes, {})", words_.bytes_of("payload"))
             : fmt::format("(SELECT payload FROM {} p WHERE p.id = m.id)", words_.outbox);
     return fmt::format("CASE WHEN {} <= {} THEN {} END", words_.stored_size(), stored_size, bytes);
   }

@@ -5,6 +5,7 @@
 //
 // Invariant: its session holds a lock named after the log and the topic, and has ended the session
 // that held it before. So no write of an earlier relay lands after this one's first read.
+// A second lock, which is never taken by force, keeps out the relays of other logs.
 #pragma once
 
 #include <memory>

@@ -77,13 +77,9 @@ class Phrases {
     return postgres ? text_value(std::move(text)) : bytes_value(std::move(text));
   }
 
-  // As UTF-8, unless the database knows nothing of its text's encoding.
+  // As UTF-8.
   std::string bytes_of(std::string_view text) const {
-    if (!postgres) return std::string(text);
-    return fmt::format(
-        "convert_to({}, (SELECT CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN "
-        "getdatabaseencoding() ELSE 'UTF8' END))",
-        text);
+    return postgres ? fmt::format("convert_to({}, 'UTF8')", text) : std::string(text);
   }
 
   std::string milliseconds_since(std::string_view time) const {
@@ -93,7 +89,8 @@ class Phrases {
   }
 
   std::string_view stored_size() const {
-    return postgres ? "octet_length(payload)" : "payload_size";
+    return postgres ? "coalesce(octet_length(payload_bytes), octet_length(payload))"
+                    : "payload_size";
   }
 
   // Follows the table's name.

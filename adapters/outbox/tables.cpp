@@ -10,14 +10,15 @@
 namespace tmd::outbox {
 namespace {
 
-// The payload is text, because bytea would read the backslashes of a text literal as escapes. Bytes
-// that are assigned to it arrive as "\x" and hexadecimal digits, and the relay turns them back.
+// Text and bytes each have a column, because bytea would read a text's backslashes as escapes. Text
+// that has no form in UTF-8 would fail each read of the rows around it.
 //
 // The index is a constraint, because CREATE INDEX IF NOT EXISTS would wait for open transactions.
 // A vacuum that truncates would block publishers.
 constexpr const char* kPostgresOutbox =
     "CREATE TABLE IF NOT EXISTS {0} (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, "
-    "topic text COLLATE \"C\" NOT NULL, message_key text COLLATE \"C\", payload text NOT NULL, "
+    "topic text COLLATE \"C\" NOT NULL, message_key text COLLATE \"C\", payload text, "
+    "payload_bytes bytea, "
     "message_id uuid NOT NULL DEFAULT (lpad(to_hex((date_part('epoch', clock_timestamp()) * "
     "1000)::bigint), 12, '0') || '7' || substr(replace(gen_random_uuid()::text, '-', ''), "
     "14))::uuid, "
@@ -27,8 +28,9 @@ constexpr const char* kPostgresOutbox =
     "CONSTRAINT {1} UNIQUE (topic, state, lane, turn, id), "
     "CONSTRAINT topic_and_key_have_at_most_{2}_bytes "
     "CHECK (octet_length(topic) <= {2} AND octet_length(message_key) <= {2}), "
-    "CONSTRAINT bytea_output_must_be_hex "
-    "CHECK (current_setting('bytea_output') = 'hex' OR strpos(payload, chr(92)) = 0)) "
+    "CONSTRAINT either_payload_or_payload_bytes CHECK (num_nonnulls(payload, payload_bytes) = 1), "
+    "CONSTRAINT text_has_a_form_in_utf8 "
+    "CHECK (convert_to(concat_ws(' ', topic, message_key, payload), 'UTF8') IS NOT NULL)) "
     "WITH (vacuum_truncate = false, autovacuum_vacuum_scale_factor = 0, "
     "autovacuum_vacuum_threshold = 10000)";
 
@@ -46,20 +48,23 @@ constexpr const char* kMysqlOutbox =
     "turn bigint NOT NULL DEFAULT 0, attempts int NOT NULL DEFAULT 0, last_error text, "
     "KEY {1} (topic, state, lane, turn, id), "
     "CONSTRAINT topic_and_key_have_at_most_{2}_bytes "
-    "CHECK (LENGTH(topic) <= {2} AND LENGTH(message_key) <= {2})) "
+    "CHECK (LENGTH(topic) <= {2} AND LENGTH(message_key) <= {2}), "
+    "CONSTRAINT key_is_utf8_without_nul CHECK (LOCATE(X'00', message_key) = 0 AND "
+    "message_key <=> CAST(CONVERT(message_key USING utf8mb4) AS BINARY))) "
     "ENGINE = InnoDB CHARACTER SET ascii COLLATE ascii_bin";
 
 constexpr const char* kPostgresInbox =
     "CREATE TABLE IF NOT EXISTS {0} (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, "
     "message_id text COLLATE \"C\" NOT NULL, topic text COLLATE \"C\" NOT NULL, "
     "message_key text COLLATE \"C\", payload bytea NOT NULL, "
-    "received_at timestamptz NOT NULL DEFAULT now()) WITH (vacuum_truncate = false)";
+    "received_at timestamptz NOT NULL DEFAULT now(), UNIQUE (topic, id)) "
+    "WITH (vacuum_truncate = false)";
 
 constexpr const char* kMysqlInbox =
     "CREATE TABLE IF NOT EXISTS {0} (id bigint NOT NULL AUTO_INCREMENT PRIMARY KEY, "
     "message_id char(36) NOT NULL, topic varbinary({1}) NOT NULL, message_key varbinary({1}), "
-    "payload longblob NOT NULL, received_at datetime(6) NOT NULL DEFAULT (UTC_TIMESTAMP(6))) "
-    "ENGINE = InnoDB CHARACTER SET ascii COLLATE ascii_bin";
+    "payload longblob NOT NULL, received_at datetime(6) NOT NULL DEFAULT (UTC_TIMESTAMP(6)), "
+    "KEY (topic, id)) ENGINE = InnoDB CHARACTER SET ascii COLLATE ascii_bin";
 
 bool is_postgres(const xa::ResourceInfo& resource) {
   return resource.dialect == Dialect::PostgreSQL;
@@ -83,7 +88,8 @@ xa::WorkTable outbox_table(const xa::ResourceInfo& resource) {
                                  name),
                      fmt::format("DELETE FROM {} WHERE 1 = 0", name)},
           .purpose = "The outbox: applications insert messages, and the daemon delivers them.",
-          .application_rights = "INSERT"};
+          .application_rights = fmt::format("INSERT (topic, message_key, payload{})",
+                                            is_postgres(resource) ? ", payload_bytes" : "")};
 }
 
 xa::WorkTable inbox_table(const xa::ResourceInfo& resource) {

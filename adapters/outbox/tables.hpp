@@ -1,7 +1,7 @@
 // adapters/outbox/tables.hpp: the outbox's and the inbox's tables, in both dialects.
 //
 // tmd_outbox
-//   topic, message_key, payload   from the publisher
+//   topic, message_key, payload   from the publisher; on PostgreSQL, bytes go in payload_bytes
 //   id, created_at                from the server
 //   message_id                    a UUID that starts with the time, so that indexes grow at one end
 //   state, lane, turn             where the row is; see workflows/outbox/source.hpp

@@ -16,6 +16,7 @@ struct Letter {
   std::string key;  // empty if it has none
   std::int64_t number = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the default
   friend auto operator<=>(const Letter&, const Letter&) = default;
 };
 

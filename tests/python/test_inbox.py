@@ -61,9 +61,10 @@ def publish(tmp_path_factory, requests, auditor):
     (folder / "tmd.toml").write_text(config + "secret_file = 'secret'\n")
 
     def publish(topic, key, payload):
+        column = "payload" if isinstance(payload, str) else "payload_bytes"
         with auditor.on["orders"].cursor() as cursor:
             cursor.execute(
-                "INSERT INTO tmd_outbox (topic, message_key, payload) VALUES (%s, %s, %s)",
+                f"INSERT INTO tmd_outbox (topic, message_key, {column}) VALUES (%s, %s, %s)",
                 (topic, key, payload),
             )
 

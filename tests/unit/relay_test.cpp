@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <map>
 #include <random>
-#include <ranges>
 
 namespace tmd::test {
 namespace {
@@ -30,7 +29,7 @@ class MemoryOutbox final : public outbox::Source {
 
   std::vector<Lane> lanes(bool parked) override {
     std::map<std::string, std::int64_t> turns;
-    for (const Row& row : rows | std::views::values) {
+    for (const auto& [number, row] : rows) {
       if (row.where != (parked ? Where::Parked : Where::Aside)) continue;
       std::int64_t& turn = turns[row.message.lane()];
       turn = std::max(turn, row.message.place.turn);
@@ -90,7 +89,7 @@ class MemoryOutbox final : public outbox::Source {
 
   std::vector<outbox::Message> read(Place after, std::size_t limit, const auto& wanted) const {
     std::vector<outbox::Message> found;
-    for (const Row& row : rows | std::views::values) {
+    for (const auto& [number, row] : rows) {
       if (wanted(row) && row.message.place > after) found.push_back(row.message);
     }
     std::ranges::sort(found, {}, &Entry::place);
@@ -128,8 +127,9 @@ class RelayWorld final : public outbox::Relay::Observer {
   }
 
   std::vector<std::int64_t> open() const {
-    const auto rows = open_ | std::views::keys;
-    return {rows.begin(), rows.end()};
+    std::vector<std::int64_t> rows;
+    for (const auto& [number, row] : open_) rows.push_back(number);
+    return rows;
   }
 
   void crash() {
@@ -177,8 +177,12 @@ class RelayWorld final : public outbox::Relay::Observer {
     }
   }
 
+  bool is_on_its_way(const std::string& key) const {
+    return std::ranges::count(on_their_way_, key, &outbox::Parcel::key) > 0;
+  }
+
   void retry_parked() {
-    for (MemoryOutbox::Row& row : table.rows | std::views::values) {
+    for (auto& [number, row] : table.rows) {
       if (row.where != MemoryOutbox::Where::Parked) continue;
       row.where = MemoryOutbox::Where::Aside;
       row.message.attempts = 0;
@@ -288,6 +292,16 @@ TEST(Relay, AnOutageParksNextToNothingHoweverLongItLasts) {
       EXPECT_TRUE(world.all_arrived());
     }
   }
+}
+
+TEST(Relay, AnUntriedMessageDoesNotWaitForProbesThatHang) {
+  RelayWorld world({.retry = {1000, 10ms, 200ms}}, {16});
+  for (int key = 0; key < 20; ++key) world.commit(world.insert(std::to_string(key)));
+  world.run(100, always(AttemptResult::Unanswered));
+  for (int step = 0; step < 100; ++step) world.step(50ms);
+  world.commit(world.insert("sound"));
+  for (int step = 0; step < 10; ++step) world.step(50ms);
+  EXPECT_TRUE(world.is_on_its_way("sound"));
 }
 
 TEST(Relay, ManyBadMessagesAreParkedAndHoldUpNoOtherKey) {

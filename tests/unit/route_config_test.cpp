@@ -60,6 +60,8 @@ TEST_F(RouteConfig, AMistakeIsNamedAndShowsNoSecret) {
            {"to = 'https://me:hush@hooks.example/'", "password"},
            {"to = 'http://hooks.example/'\nca = 'ca.pem'", "needs https://"},
            {"to = 'amqp://me:hush@broker:port/'", "invalid AMQP URL"},
+           {"to = 'amqp://'", "invalid AMQP URL"},
+           {"to = 'amqp://me:hush@/shop'", "invalid AMQP URL"},
            {"to = 'amqp://me:hu@sh@broker/'", "invalid AMQP URL"},
            {"to = 'resource:stock'\n[outbox.'a/b']", "a route's name"},
            {"to = 'resource:stock'\n[outbox.copy]\nfrom = 'orders'\ntopic = 'bill'\n"

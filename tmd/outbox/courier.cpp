@@ -84,7 +84,7 @@ void Courier::relay(Destination& destination, const std::stop_token& stop) {
   const xa::Warrant warrant = source_.warrant();
   const std::unique_ptr<Source> source = claim_source(link.open(), warrant.log, route_.topic);
   Relay relay(route_.rules, destination.manner(), *source, *this);
-  while (!stop.stop_requested() && source_.warrant() == warrant) {
+  while (!stop.stop_requested() && source_.warrant() == warrant && !begin_anew_.exchange(false)) {
     if (std::vector<Parcel> parcels = relay.take(); !parcels.empty()) {
       on_their_way_ += parcels.size();
       destination.send(std::move(parcels));
@@ -96,6 +96,10 @@ void Courier::relay(Destination& destination, const std::stop_token& stop) {
     const xa::Duration wait = std::clamp(relay.alarm(), time, time + kLongestWait) - time;
     for (const Outcome& outcome : collect(destination, wait)) relay.settle(outcome);
   }
+  while (on_their_way_ > 0 && !stop.stop_requested()) {
+    for (const Outcome& outcome : collect(destination, kLongestWait)) relay.settle(outcome);
+  }
+  relay.write();
 }
 
 std::vector<Outcome> Courier::collect(Destination& destination, xa::Duration wait) {

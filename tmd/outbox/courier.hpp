@@ -29,6 +29,9 @@ class Courier final : private Relay::Observer {
   void ask_to_stop() { thread_.request_stop(); }
   void look_at_parked() { look_at_parked_ = true; }
 
+  // For a row that is gone, which the relay may have in its memory.
+  void begin_anew() { begin_anew_ = true; }
+
   std::string trouble() const;
   std::uint64_t deliveries() const { return deliveries_; }
   std::uint64_t failures() const { return failures_; }
@@ -52,6 +55,7 @@ class Courier final : private Relay::Observer {
 
   std::size_t on_their_way_ = 0;
   std::atomic<bool> look_at_parked_ = false;
+  std::atomic<bool> begin_anew_ = false;
   std::atomic<std::uint64_t> deliveries_ = 0;
   std::atomic<std::uint64_t> failures_ = 0;
   mutable std::mutex mutex_;

@@ -1,6 +1,6 @@
 #include "tmd/outbox/service.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tmd/outbox/config.hpp"
 #include "xa/outbox.pb.h"
@@ -35,7 +35,14 @@ std::string consequence_of(Release release, const Route& route, bool all) {
       all ? fmt::format("Each parked message of \"{}\"", route.name) : std::string("The message");
   return release == Release::Retry
              ? which + " gets its attempts anew, still ahead of the rest of its key."
-             : which + " is deleted and never delivered, and the rest of its key goes on.";
+             : which + " is deleted and not tried again, and the rest of its key goes on.";
+}
+
+std::string summary_of(std::span<const std::string> ids) {
+  constexpr std::size_t kNamed = 1000;
+  const auto named = ids.first(std::min(ids.size(), kNamed));
+  return fmt::format("{} in all: {}{}", ids.size(), fmt::join(named, " "),
+                     ids.size() > kNamed ? " and more" : "");
 }
 
 }  // namespace
@@ -122,17 +129,20 @@ void Service::fresh_status(std::function<void(const wire::OutboxStatus&)> answer
 }
 
 void Service::list_parked(const wire::ParkedRequest& request,
-                          std::function<void(const wire::ParkedMessages&)> answer) {
+                          const std::function<void(const wire::ParkedMessages&)>& answer) {
   const Route* route = route_named(request.route());
   if (!route) {
     wire::ParkedMessages page;
     page.set_refusal(kNoSuchRoute);
     return answer(page);
   }
-  depots_.at(route->from).push([route, after = request.after(), answer](Link& link) {
+  depots_.at(route->from).push([route, request, answer](Link& link) {
     wire::ParkedMessages page;
     try {
-      fill(route->name, outbox::list_parked(link.open(), route->topic, after, kParkedPage), page);
+      fill(route->name,
+           outbox::list_parked(link.open(), route->topic, request.failing(), request.after(),
+                               kParkedPage),
+           page);
     } catch (const xa::WorkError& error) {
       page.set_refusal(xa::utf8(error.what()));
     }
@@ -148,25 +158,31 @@ recovery::Plan Service::plan(Release release, const std::string& target) {
   const std::string name = target.substr(slash + 1);
   const std::optional<std::string> id = name == "*" ? std::nullopt : std::optional(name);
 
-  const auto act = [this, route, id, release](const recovery::Plan::Done& done, xa::Time) {
-    depots_.at(route->from).push([this, route, id, release, done](Link& link) {
+  const auto released = std::make_shared<std::vector<std::string>>();
+  const auto act = [this, route, id, release, released](const recovery::Plan::Done& done,
+                                                        xa::Time) {
+    depots_.at(route->from).push([this, route, id, release, released, done](Link& link) {
       std::string failure;
       try {
-        if (release_parked(link.open(), route->topic, id, release) == 0) {
+        *released = release_parked(link.open(), route->topic, id, release);
+        if (released->empty()) {
           failure = id ? "the route has no parked message with that id" : "none is parked";
         }
       } catch (const xa::WorkError& error) {
         failure = error.kind == xa::WorkError::Kind::Unknown ? xa::kMayHaveHappened : "";
         failure += error.what();
       }
-      return [this, route, done, failure](xa::Time now) {
-        couriers_.at(route->name).look_at_parked();
+      return [this, route, release, done, failure](xa::Time now) {
+        Courier& courier = couriers_.at(route->name);
+        release == Release::Retry ? courier.look_at_parked() : courier.begin_anew();
         depots_.at(route->from).count_anew();
         done(failure, now);
       };
     });
   };
-  return {{.consequence = consequence_of(release, *route, !id)}, act};
+  return {{.consequence = consequence_of(release, *route, !id)}, act, [released] {
+            return summary_of(*released);
+          }};
 }
 
 const Route* Service::route_named(const std::string& name) const {

@@ -45,7 +45,7 @@ class Service {
   void fresh_status(std::function<void(const wire::OutboxStatus&)> answer, xa::Time now);
 
   void list_parked(const wire::ParkedRequest& request,
-                   std::function<void(const wire::ParkedMessages&)> answer);
+                   const std::function<void(const wire::ParkedMessages&)>& answer);
 
   // `target` is ROUTE/ID, or ROUTE/* for all of its parked messages.
   recovery::Plan plan(Release release, const std::string& target);

@@ -38,6 +38,11 @@ bool Breaker::failed(const std::string& lane, History& history, const workflows:
   return singled_out && attempt.status >= kFirstServerError && attempt.retry_after.count() == 0;
 }
 
+void Breaker::probed(xa::Time now) {
+  ++probes_;
+  pause(now, {});
+}
+
 void Breaker::pause(xa::Time now, xa::Duration asked) {
   const xa::Duration own = xa::backoff(probes_, retry_.first_pause, retry_.longest_pause);
   next_probe_ =

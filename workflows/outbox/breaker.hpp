@@ -39,7 +39,7 @@ class Breaker {
 
   // While it is open, up to kOutageKeys messages may go from then on.
   xa::Time next_probe() const { return next_probe_; }
-  void probed() { ++probes_; }
+  void probed(xa::Time now);
 
  private:
   void pause(xa::Time now, xa::Duration asked);

@@ -48,13 +48,16 @@ std::vector<Parcel> Relay::take() {
   std::vector<Parcel> parcels;
   if (sending_due() > observer_.now()) return parcels;
   std::size_t room = manner_.capacity - trips_.size();
+  // Those that have failed may hang again, and must leave room for one that would get through.
+  const bool only_untried = breaker_.open() && !trips_.empty();
   if (breaker_.open()) {
     room = std::min(room, kOutageKeys);
-    breaker_.probed();
+    breaker_.probed(observer_.now());
     window_.prefer_those_that_never_failed();
   }
   while (window_.has_ready() && parcels.size() < room &&
          bytes_on_their_way_ < rules_.bytes_on_their_way) {
+    if (only_untried && window_.next_has_failed()) break;
     Window::Lane& lane = window_.take_ready();
     pack(lane, manner_.keeps_order ? room : parcels.size() + 1, parcels);
     if (lane.on_their_way == 0) window_.put_back(lane);
@@ -101,8 +104,7 @@ std::string Relay::trouble() const {
 }
 
 Time Relay::sending_due() const {
-  const bool waits_for_all = manner_.in_rounds || breaker_.open();
-  if (!window_.has_ready() || trips_.size() >= (waits_for_all ? 1 : manner_.capacity) ||
+  if (!window_.has_ready() || trips_.size() >= (manner_.in_rounds ? 1 : manner_.capacity) ||
       bytes_on_their_way_ >= rules_.bytes_on_their_way) {
     return kNever;
   }

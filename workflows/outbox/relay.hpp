@@ -55,7 +55,10 @@ class Relay {
   // When take() or tend() has work, unless an outcome comes first.
   xa::Time alarm() const;
 
-  // An operator has retried or discarded a message.
+  // Writes what has changed, so that the next relay repeats no delivery of this one.
+  void write();
+
+  // An operator has retried a message.
   void look_at_parked() { look_at_parked_at_ = {}; }
 
   // Why the route as a whole is held up; empty if it is not.
@@ -78,7 +81,6 @@ class Relay {
   void fail(Window::Lane& lane, const workflows::Attempt& attempt, xa::Time now);
 
   xa::Time writing_due() const;
-  void write();
 
   xa::Time lanes_due() const;
   void read_lane();

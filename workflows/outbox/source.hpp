@@ -21,6 +21,7 @@ struct Place {
   std::int64_t turn = 0;
   std::int64_t row = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the default
   friend auto operator<=>(const Place&, const Place&) = default;
 };
 
@@ -62,7 +63,7 @@ struct Payload {
   std::string bytes;
 };
 
-// Nobody else changes the rows meanwhile, but for operators, who retry and discard parked ones.
+// Nobody else changes the rows meanwhile, but for operators, who retry and discard failed ones.
 // Reads see committed rows and wait for no lock. Any call may throw, which is the end of its relay.
 class Source {
  public:

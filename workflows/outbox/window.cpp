@@ -91,8 +91,8 @@ void Window::fail_first(Lane& lane, const std::string& reason, bool parks, xa::T
 }
 
 void Window::prefer_those_that_never_failed() {
-  std::ranges::stable_partition(ready_,
-                                [](const Lane* lane) { return lane->history.failures == 0; });
+  std::stable_partition(ready_.begin(), ready_.end(),
+                        [](const Lane* lane) { return lane->history.failures == 0; });
 }
 
 Window::Lane& Window::lane_named(std::string name) {

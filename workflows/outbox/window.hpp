@@ -70,6 +70,7 @@ class Window {
   void prefer_those_that_never_failed();
 
   bool has_ready() const { return !ready_.empty(); }
+  bool next_has_failed() const { return ready_.front()->history.failures > 0; }
   xa::Time next_waiting() const { return waiting_.empty() ? xa::kNever : waiting_.begin()->first; }
   std::size_t from_line() const { return from_line_; }  // with the new ones
   std::size_t from_lanes() const { return from_lanes_; }

@@ -127,5 +127,23 @@ TEST_F(ToBroker, AmqpsNeedsACertificateThatItTrusts) {
   EXPECT_THAT(take(queue, 1), ElementsAre("private"));
 }
 
+TEST_F(ToBroker, OneWithAnotherNameOrAnAlarmGetsNothingAndParksNothing) {
+  Authority authority;
+  const Broker odd(authority.issue("broker", "DNS:other.example"),
+                   "disk_free_limit.absolute = 1000000GB");
+  const Queue queue(odd.port(), name_);
+  start(Broker::url_at("amqps", odd.tls_port()),
+        fmt::format("{}ca = '{}'", kHasty, authority.certificate()));
+  publish(teller.orders, "k", "x");
+  EXPECT_TRUE(eventually_shows(daemon, {"outbox", "status"}, "could not connect: .*SSL"));
+
+  daemon.stop();
+  daemon.options.settings = route("orders", odd.url(), kHasty + "routing_key = '" + name_ + "'");
+  daemon.start();
+  EXPECT_TRUE(eventually_shows(daemon, {"outbox", "status"}, "blocks publishers: .*disk"));
+  await_failures(5);
+  EXPECT_EQ(status().parked() + status().delivered(), 0U);
+}
+
 }  // namespace
 }  // namespace tmd::test

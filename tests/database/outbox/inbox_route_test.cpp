@@ -98,14 +98,21 @@ TEST_P(ToInbox, PayloadsArriveByteForByte) {
   publish_bytes(side.address, payloads);
   publish(side.session, "k", side.is_postgres ? R"(é "\n\\" \101)" : R"(é "\\n\\\\" \\101)");
   payloads.emplace_back(R"(é "\n\\" \101)");
+  publish(side.session, "k", side.is_postgres ? R"(\xdead)" : R"(\\xdead)");
+  payloads.emplace_back(R"(\xdead)");
   EXPECT_TRUE(inbox_becomes(other.address, payloads));
 }
 
-TEST_P(ToInbox, ATopicOrKeyThatIsTooLongFailsThePublisher) {
+TEST_P(ToInbox, ATopicOrKeyThatCannotBeDeliveredFailsThePublisher) {
   start();
   if (!side.is_postgres) side.session.exec("SET sql_mode = ''");
   EXPECT_THROW(publish(side.session, std::string(300, 'k'), "x"), SqlError);
   EXPECT_THROW(publish(side.session, "k", "x", std::string(256, 't')), SqlError);
+  if (!side.is_postgres) {
+    const std::string insert = "INSERT INTO tmd_outbox (topic, payload, message_key) VALUES ";
+    EXPECT_THROW(side.session.exec(insert + "('bill', '', X'61ff')"), SqlError);
+    EXPECT_THROW(side.session.exec(insert + "('bill', '', X'6100')"), SqlError);
+  }
   publish(side.session, std::string(255, 'k'), "fits");
   EXPECT_TRUE(inbox_becomes(other.address, {"fits"}));
 }
@@ -203,7 +210,8 @@ TEST_P(ToInbox, APayloadOverTheLimitIsParkedUntilItIsDiscarded) {
   EXPECT_EQ(release("discard", "--all").status, 0);
   EXPECT_TRUE(inbox_becomes(other.address, {std::string(5000, 'y')}));
   EXPECT_TRUE(drains(side.address));
-  EXPECT_THAT(daemon.tmctl({"audit"}).out, HasSubstr("outbox-discard"));
+  EXPECT_THAT(daemon.tmctl({"audit"}).out,
+              testing::AllOf(HasSubstr("outbox-discard"), HasSubstr("1 in all: " + large.id())));
 }
 
 TEST_P(ToInbox, ATopicWithoutARouteIsReportedAndWaitsForOne) {
@@ -218,6 +226,20 @@ TEST_P(ToInbox, ATopicWithoutARouteIsReportedAndWaitsForOne) {
                          read_file(daemon.config_file()), side.resource, other.resource));
   daemon.process().signal(SIGHUP);
   EXPECT_TRUE(inbox_becomes(other.address, {"early"}));
+}
+
+TEST_P(ToInbox, ASecondDaemonWithAnotherLogKeepsOff) {
+  start();
+  publish(side.session, "k", "first");
+  ASSERT_TRUE(drains(side.address));
+  DaemonOptions options = bank.daemon_options();
+  options.settings = route(side.resource, "resource:" + side.resource);
+  Daemon second(options);
+  second.start();
+  EXPECT_TRUE(eventually_shows(second, {"outbox", "status"}, "another tmd.* relays this topic"));
+  publish(side.session, "k", "second");
+  EXPECT_TRUE(inbox_becomes(other.address, {"first", "second"}));
+  EXPECT_THAT(inbox_payloads(side.address), IsEmpty());
 }
 
 TEST_P(ToInbox, ABacklogOfManyPassesKeepsItsOrder) {
@@ -278,6 +300,36 @@ TEST_F(Routes, WithoutAnyThereIsNoTableAndNoMetric) {
   EXPECT_THAT(release("retry", "--all").err, HasSubstr("no such route"));
 }
 
+TEST_F(Routes, AnyErrorOfOneMessageParksItAndOneOfTheTableParksNone) {
+  start("stock", "resource:orders", kHasty);
+  teller.orders.exec(
+      "CREATE FUNCTION picky() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN IF NEW.payload = 'bad' "
+      "THEN RAISE 'no' USING ERRCODE = 'U0001'; END IF; RETURN NEW; END$$; "
+      "CREATE TRIGGER picky BEFORE INSERT ON tmd_inbox FOR EACH ROW EXECUTE FUNCTION picky()");
+  teller.stock->exec(
+      "INSERT INTO tmd_outbox (topic, payload) VALUES ('bill', 'bad'), ('bill', 'a')");
+  EXPECT_THAT(parked(1).at(0).error(), HasSubstr("U0001"));
+  EXPECT_TRUE(inbox_becomes(bank.orders, {"a"}));
+
+  teller.orders.exec("ALTER TABLE tmd_inbox RENAME TO elsewhere");
+  publish(*teller.stock, "k", "b");
+  await_failures(5);
+  teller.orders.exec("ALTER TABLE elsewhere RENAME TO tmd_inbox");
+  EXPECT_TRUE(inbox_becomes(bank.orders, {"a", "b"}));
+}
+
+TEST_F(Routes, TextThatHasNoFormInUtf8FailsThePublisher) {
+  const Address western = postgres.address("western");
+  postgres.exec("CREATE DATABASE western ENCODING 'WIN1252' TEMPLATE template0");
+  daemon.options.resources.push_back({"western", western.url()});
+  start("western", "resource:stock");
+  const std::string insert = "INSERT INTO tmd_outbox (topic, payload) VALUES ('bill', ";
+  EXPECT_THROW(connect(western)->exec(insert + "chr(129))"), SqlError);
+  connect(western)->exec(insert + "chr(233))");
+  EXPECT_TRUE(inbox_becomes(bank.stock, {"é"}));
+  postgres.exec("DROP DATABASE western WITH (FORCE)");
+}
+
 TEST_F(Routes, WhatSetupPrintsIsEnoughAndCanBeUndone) {
   const std::string suffix = '_' + bank.orders.database;
   for (const std::string& name : {"keeper" + suffix, "worker" + suffix, "shop" + suffix}) {
@@ -315,13 +367,20 @@ TEST_F(Routes, WhatSetupPrintsIsEnoughAndCanBeUndone) {
   EXPECT_TRUE(inbox_becomes(as(bank.stock, "shop"), {"there"}));
   EXPECT_TRUE(inbox_becomes(as(bank.orders, "shop"), {"and back"}));
 
+  for (const Address& database : {bank.orders, bank.stock}) {
+    EXPECT_THROW(connect(as(database, "shop"))
+                     ->exec("INSERT INTO tmd_outbox (topic, payload, turn) VALUES ('bill', '', 1)"),
+                 SqlError);
+  }
+
   connect(bank.orders)->exec("REVOKE DELETE ON tmd_outbox FROM keeper" + suffix);
   daemon.restart();
   EXPECT_TRUE(eventually_shows(daemon, {"outbox", "status"}, "Have a DBA run: .*GRANT"));
 
   daemon.stop();
   run_setup({"--remove"});
-  EXPECT_THROW(rows_in(bank.stock, "tmd_outbox"), SqlError);
+  EXPECT_THROW(publish(*connect(as(bank.orders, "shop")), "k", "too late"), SqlError);
+  EXPECT_THAT(inbox_payloads(bank.stock), ElementsAre("there"));
 }
 
 }  // namespace

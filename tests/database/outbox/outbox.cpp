@@ -29,7 +29,8 @@ void publish_bytes(const Address& database, const Texts& payloads) {
   const auto session = connect(database);
   for (const std::string& payload : payloads) {
     session->exec(
-        fmt::format("INSERT INTO tmd_outbox (topic, message_key, payload) VALUES ('bill', 'k', {})",
+        fmt::format("INSERT INTO tmd_outbox (topic, message_key, {}) VALUES ('bill', 'k', {})",
+                    database.dialect == Dialect::PostgreSQL ? "payload_bytes" : "payload",
                     bytes_literal(database.dialect, payload)));
   }
 }

@@ -31,7 +31,9 @@ class ToWebhook : public OutboxTest {
   Receiver::Reply answer(const Receiver::Request& request) {
     const std::scoped_lock lock(mutex_);
     requests_.push_back(request);
-    return {request.body == "bad" ? 422 : status_.load()};
+    return {request.body == "bad" ? 422 : status_.load(),
+            fmt::format("Cannot POST {} {} {}", request.target, request.header("authorization"),
+                        request.header("x-api-key"))};
   }
 
   std::mutex mutex_;
@@ -82,7 +84,8 @@ TEST_F(ToWebhook, ARefusedMessageIsParkedAndOthersPass) {
 
 TEST_F(ToWebhook, AnOutageParksFewOrNoneAndShowsNoSecret) {
   write_file(daemon.folder() / "token", "Bearer hush-token");
-  start("orders", receiver_.url("/hush-path"), kHasty + "authorization_file = 'token'");
+  start("orders", receiver_.url("/hush-path?a=1&b=hush-query"),
+        kHasty + "authorization_file = 'token'\nheaders.X-Api-Key = 'hush-key'");
   receiver_.stop();
   teller.orders.exec(
       "INSERT INTO tmd_outbox (topic, message_key, payload) "
@@ -95,12 +98,33 @@ TEST_F(ToWebhook, AnOutageParksFewOrNoneAndShowsNoSecret) {
   }
   await_failures(200);
   EXPECT_EQ(status().parked(), 0U);
+  EXPECT_THAT(status().trouble(), HasSubstr("Cannot POST ***?a=1&b=*** Bearer *** ***"));
   EXPECT_THAT(daemon.log() + daemon.tmctl({"outbox", "status"}).out, Not(HasSubstr("hush")));
 
   status_ = 200;
   EXPECT_TRUE(drains(bank.orders));
   EXPECT_EQ(requests(0).back().header("authorization"), "Bearer hush-token");
   EXPECT_TRUE(daemon.eventually_logs("route \"bills\" works again"));
+}
+
+TEST_F(ToWebhook, MessagesThatLookLikeAnOutageCanBeListedAndDiscarded) {
+  status_ = 500;
+  start("stock", receiver_.url(), "attempts = 100000\nbackoff_ms = 5\nmax_backoff_ms = 20");
+  for (int key = 0; key < 10; ++key) publish(*teller.stock, std::to_string(key), "x");
+  ASSERT_TRUE(eventually([&] { return !status().trouble().empty(); }));
+  wire::ParkedMessages failing;
+  ASSERT_TRUE(eventually([&] {
+    failing = from_json<wire::ParkedMessages>(
+        daemon.tmctl({"--json", "outbox", "parked", "--failing"}).out);
+    return failing.messages().size() == 10;
+  }));
+  EXPECT_THAT(release("discard", "--all").err, HasSubstr("none is parked"));
+  for (const auto& message : failing.messages()) {
+    EXPECT_EQ(message.behind(), 0U);
+    EXPECT_EQ(release("discard", message.id()).status, 0);
+  }
+  EXPECT_EQ(rows_in(bank.stock, "tmd_outbox"), 0);
+  await_tables();
 }
 
 TEST_F(ToWebhook, HttpsNeedsACertificateThatItTrusts) {
