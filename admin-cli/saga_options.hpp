@@ -66,6 +66,7 @@ inline void add_saga_command(CLI::App& saga, const GlobalOptions& global, SagaVe
   const auto target = std::make_shared<SagaTarget>();
   const auto options = std::make_shared<OperateOptions>();
   const auto parked = std::make_shared<bool>();
+  const auto denies = std::make_shared<bool>();
   CLI::App& command = *add_audited(saga, name, purpose, *options);
   CLI::Option* key = add_saga_target(command, *target)->required(verb != SagaVerb::Retry);
   command.add_flag("--force", options->force, "Go beyond what the log and the evidence imply");
@@ -76,10 +77,13 @@ inline void add_saga_command(CLI::App& saga, const GlobalOptions& global, SagaVe
     command.add_option("--result", options->result, "The action's result, for later steps")
         ->type_name("JSON");
   }
-  command.callback([&global, verb, target, options, parked, key] {
+  if (verb == SagaVerb::Abort) {
+    command.add_flag("--no-effect", *denies, "Take my word that the action in doubt has none");
+  }
+  command.callback([&global, verb, target, options, parked, denies, key] {
     if (*parked) return saga_retry_parked(global, target->name, *options);
     if (!*key) throw CLI::RequiredError("--key or --parked");
-    saga_operate(global, verb, *target, *options);
+    saga_operate(global, *denies ? SagaVerb::Deny : verb, *target, *options);
   });
 }
 

@@ -32,6 +32,16 @@ std::optional<wire::Saga> look_up_saga(const GlobalOptions& global, const SagaTa
   return client::find_saga(sessions, target.name, target.key, true, waiting_of(target));
 }
 
+std::pair<wire::Operation::Action, const char*> operation_for(SagaVerb verb) {
+  switch (verb) {
+    case SagaVerb::Retry: return {wire::Operation::RETRY_SAGA, "retry"};
+    case SagaVerb::Skip: return {wire::Operation::SKIP_SAGA, "skip a call of"};
+    case SagaVerb::Abort: return {wire::Operation::ABORT_SAGA, "abort"};
+    case SagaVerb::Deny: break;
+  }
+  return {wire::Operation::DENY_SAGA_ACTION, "abort"};
+}
+
 wire::SagaListing all_pages(const GlobalOptions& global, const std::string& name,
                             const std::vector<std::string>& states) {
   wire::Request request;
@@ -88,10 +98,7 @@ void saga_list(const GlobalOptions& global, const std::string& name,
 void saga_operate(const GlobalOptions& global, SagaVerb verb, const SagaTarget& target,
                   OperateOptions options) {
   options.target = sagas::record_name(target.name, target.key);
-  const auto [action, deed] =
-      verb == SagaVerb::Retry  ? std::pair(wire::Operation::RETRY_SAGA, "retry")
-      : verb == SagaVerb::Skip ? std::pair(wire::Operation::SKIP_SAGA, "skip a call of")
-                               : std::pair(wire::Operation::ABORT_SAGA, "abort");
+  const auto [action, deed] = operation_for(verb);
   print_done(global, perform(global, action, options, deed, [&] {
                const std::optional<wire::Saga> saga = look_up_saga(global, target);
                return saga ? to_text(*saga) + '\n' : "";

@@ -25,7 +25,7 @@ void saga_show(const GlobalOptions& global, const SagaTarget& target);
 void saga_list(const GlobalOptions& global, const std::string& name,
                const std::vector<std::string>& states);
 
-enum class SagaVerb { Retry, Skip, Abort };
+enum class SagaVerb { Retry, Skip, Abort, Deny };
 
 void saga_operate(const GlobalOptions& global, SagaVerb verb, const SagaTarget& target,
                   OperateOptions options);

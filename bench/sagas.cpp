@@ -113,7 +113,8 @@ void waiting_sagas(int count) {
   const double resumed = milliseconds_since(start) / 1000;
   await_change(bank.stock, count, 200ms);
   fmt::print(
-      "\n| Waiting sagas | Resident MB | Seconds from a restart until they go on | Until all are "
+      "\n| Waiting sagas | Resident MB | Seconds from a restart until the first goes on | Until "
+      "all are "
       "completed | Most MB since |\n|--:|--:|--:|--:|--:|\n| {} | {:.0f} | {:.2f} | {:.0f} | "
       "{:.0f} |\n",
       count, waiting, resumed, milliseconds_since(start) / 1000,

@@ -39,6 +39,7 @@ wire::Request saga_query(std::string_view name, std::string_view key, bool timel
   Error::Text text{.summary = refusal.message(), .hint = refusal.hint()};
   switch (refusal.kind()) {
     case wire::SagaRefusal::CONFLICT: throw SagaConflict(std::move(text));
+    case wire::SagaRefusal::FORBIDDEN:
     case wire::SagaRefusal::INVALID:
     case wire::SagaRefusal::NOT_FOUND: throw UsageError(Misuse::InvalidArgument, std::move(text));
     default: throw Unavailable(std::move(text));

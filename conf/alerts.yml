@@ -87,6 +87,14 @@ groups:
           summary: Commits wait for a slow disk
           description: Check what else writes to the disk of data_dir.
 
+      - alert: TmdSagasHeldUp
+        expr: tmd_sagas_held_up > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Sagas {{ $labels.saga }} cannot get to their resource or service
+          description: Run "tmctl saga list" for the cause.
+
       - alert: TmdSagaParked
         expr: tmd_sagas_parked > 0
         labels: {severity: critical}

@@ -48,8 +48,9 @@ constexpr std::array kTcpKeys{"listen"sv, "certificate"sv,  "key"sv,      "clien
 constexpr std::array kHttpKeys{"socket"sv,    "listen"sv, "certificate"sv, "key"sv,
                                "client_ca"sv, "admins"sv, "applications"sv};
 constexpr std::array kMetricsKeys{"listen"sv};
-constexpr std::array kLimitKeys{"connections"sv, "transactions"sv, "peer_timeout_ms"sv,
-                                "http_requests_per_second"sv, "sagas"sv};
+constexpr std::array kLimitKeys{"connections"sv,     "transactions"sv,
+                                "peer_timeout_ms"sv, "http_requests_per_second"sv,
+                                "sagas"sv,           "saga_input_bytes"sv};
 constexpr std::array kResourceKeys{"url"sv,
                                    "password_file"sv,
                                    "witness"sv,
@@ -70,6 +71,7 @@ constexpr std::int64_t kMaxRetentionSeconds = 10LL * 365 * 24 * 3600;
 constexpr std::int64_t kMaxDrainSeconds = 3600;
 constexpr std::int64_t kMaxSwitchTimeoutMs = 600'000;
 constexpr std::int64_t kMaxWorkConnections = 256;
+constexpr std::int64_t kMaxInputBytes = 1LL << 40;
 constexpr std::int64_t kMaxLimit = 100'000'000;
 
 xa::ResourceConfig read_switch_resource(const std::string& name, const Section& section) {
@@ -242,8 +244,10 @@ Limits read_limits(const Section& section) {
 void read_sagas(const Section& top, Config& config) {
   config.sagas = sagas::read_config(top, config.work_logins);
   if (const auto limits = top.section("limits")) {
-    std::size_t& most = config.sagas.settings.most_unfinished;
-    most = limits->count("sagas", kMaxLimit).value_or(most);
+    sagas::Settings& most = config.sagas.settings;
+    most.most_unfinished = limits->count("sagas", kMaxLimit).value_or(most.most_unfinished);
+    most.most_input_bytes =
+        limits->count("saga_input_bytes", kMaxInputBytes).value_or(most.most_input_bytes);
   }
   for (const auto& [name, definition] : config.sagas.settings.definitions) {
     if (!definition->restricted) continue;

@@ -8,7 +8,7 @@ namespace tmd::daemon {
 void expose_sagas(Exposition& out, sagas::Service& service, xa::Time now) {
   using sagas::Census;
   if (!service.in_use()) return;
-  const std::map<std::string, Census> all = sagas::census_of(service.scheduler());
+  const std::map<std::string, Census> all = sagas::census_of(service.scheduler(), now);
   const auto each = [&](auto value) {
     for (const auto& [name, census] : all) out.sample("saga", name, std::invoke(value, census));
   };
@@ -18,6 +18,8 @@ void expose_sagas(Exposition& out, sagas::Service& service, xa::Time now) {
   each(&Census::compensating);
   out.gauge("tmd_sagas_parked", "Sagas that wait for an operator.");
   each(&Census::parked);
+  out.gauge("tmd_sagas_held_up", "Sagas that cannot get to their resource or service.");
+  each(&Census::held_up);
   out.gauge("tmd_oldest_saga_age_seconds", "Of those that have not ended; 0 if there is none.");
   each([&](const Census& census) {
     return Histogram::Seconds(now - std::min(census.oldest, now)).count();

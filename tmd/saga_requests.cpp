@@ -90,7 +90,8 @@ void list_sagas(const AdminContext& context, const wire::SagaListRequest& reques
 void count_sagas(const AdminContext& context, wire::Status& status) {
   if (!context.sagas.in_use()) return;
   wire::SagaCounts& counts = *status.mutable_sagas();
-  for (const auto& [name, census] : sagas::census_of(context.sagas.scheduler())) {
+  for (const auto& [name, census] :
+       sagas::census_of(context.sagas.scheduler(), context.clock.now())) {
     counts.set_running(counts.running() + census.running);
     counts.set_compensating(counts.compensating() + census.compensating);
     counts.set_parked(counts.parked() + census.parked);
@@ -109,6 +110,7 @@ bool plan_for_saga(const AdminContext& context, const wire::Operation& request,
     case wire::Operation::RETRY_SAGA: choose(Verb::Retry, "saga-retry"); break;
     case wire::Operation::SKIP_SAGA: choose(Verb::Skip, "saga-skip"); break;
     case wire::Operation::ABORT_SAGA: choose(Verb::Abort, "saga-abort"); break;
+    case wire::Operation::DENY_SAGA_ACTION: choose(Verb::Deny, "saga-abort"); break;
     default: return false;
   }
   operation.target = request.target();

@@ -21,9 +21,9 @@ namespace tmd::xa {
 
 // The account that the work runs under.
 struct WorkLogin {
-  ResourceConfig owner;         // the resource, with the daemon's own account
-  ResourceConfig worker;        // the same, unless workflow_url is set
-  std::size_t connections = 8;  // the most at a time
+  ResourceConfig owner;          // the resource, with the daemon's own account
+  ResourceConfig worker;         // the same, unless workflow_url is set
+  std::size_t connections = 16;  // the most at a time
 
   friend bool operator==(const WorkLogin&, const WorkLogin&) = default;
 };
@@ -58,6 +58,7 @@ struct WorkStatement {
   std::string sql;  // with $1, $2 and so on for PostgreSQL, and ? for MySQL
   std::vector<SqlValue> parameters;
   bool recurs = true;  // this very text will come again, so the connection keeps it prepared
+  std::uint64_t most_rows = UINT64_MAX;  // further ones are only counted
 };
 
 struct WorkAnswer {

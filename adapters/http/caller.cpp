@@ -20,6 +20,7 @@ using workflows::Attempt;
 using Steady = std::chrono::steady_clock;
 
 constexpr std::size_t kQuotedSize = 200;
+constexpr std::size_t kShortestSecret = 8;
 constexpr long kKeptConnections = 256;
 
 template <class Handle>
@@ -85,7 +86,10 @@ class Transfer {
     add_header("Content-Type: " + request.content_type);
     add_header("Expect:");  // which would cost a round trip
     if (!options.authorization.empty()) add_header("Authorization: " + options.authorization);
-    for (const auto& [name, value] : options.headers) add_header(name + ": " + value);
+    for (const auto& [name, value] : options.headers) {
+      add_header(name + ": " + value);
+      if (value.size() >= kShortestSecret) secrets_.push_back(value);
+    }
     body_ = std::move(request.body);
 
     set(CURLOPT_URL, request.url.c_str());

@@ -57,7 +57,7 @@ ValueKind kind_of(const MYSQL_FIELD& field) {
 }
 
 // Of a result that is stored. Most values fit the first buffer, and the others are fetched again.
-xa::WorkAnswer rows_of(MYSQL_STMT* statement) {
+xa::WorkAnswer rows_of(MYSQL_STMT* statement, std::uint64_t most_rows) {
   struct Cell {
     std::array<char, 80> start;
     unsigned long length = 0;
@@ -76,7 +76,8 @@ xa::WorkAnswer rows_of(MYSQL_STMT* statement) {
     bindings[i].is_null = &cells[i].null;
   }
   mysql_stmt_bind_result(statement, bindings.data());
-  answer.rows.resize(answer.row_count, std::vector<xa::SqlValue>(fields.size()));
+  answer.rows.resize(std::min(answer.row_count, most_rows),
+                     std::vector<xa::SqlValue>(fields.size()));
   for (std::vector<xa::SqlValue>& row : answer.rows) {
     mysql_stmt_fetch(statement);
     for (unsigned i = 0; i < fields.size(); ++i) {
@@ -181,8 +182,8 @@ class MysqlWork final : public adapters::SqlWork {
     }
     skip_replies(false);
     if (batch.size() > 1 && !exchanged.lost) await_replies(handle_.get(), batch.size(), deadline);
-    for (MYSQL_STMT* statement : statements) {
-      if (!exchanged.lost) receive(statement, exchanged);
+    for (std::size_t i = 0; i < batch.size() && !exchanged.lost; ++i) {
+      receive(statements[i], batch[i]->most_rows, exchanged);
     }
     return exchanged;
   }
@@ -234,13 +235,13 @@ class MysqlWork final : public adapters::SqlWork {
            mysql_stmt_execute(statement) == 0;
   }
 
-  void receive(MYSQL_STMT* statement, Exchanged& exchanged) {
+  void receive(MYSQL_STMT* statement, std::uint64_t most_rows, Exchanged& exchanged) {
     if (handle_->methods->db_read_execute_response(statement) != 0 ||
         mysql_stmt_store_result(statement) != 0) {
       return note(error_on(statement), exchanged);
     }
     xa::WorkAnswer answer = mysql_stmt_field_count(statement) > 0
-                                ? rows_of(statement)
+                                ? rows_of(statement, most_rows)
                                 : xa::WorkAnswer{.row_count = mysql_stmt_affected_rows(statement)};
     if (!exchanged.error) exchanged.answers.push_back(std::move(answer));
   }

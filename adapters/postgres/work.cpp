@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <unordered_map>
+#include <utility>
 
 #include "adapters/common/sql_work.hpp"
 #include "adapters/postgres/catalog.hpp"
@@ -50,13 +51,13 @@ xa::SqlValue value_at(const PGresult* result, int row, int column) {
   }
 }
 
-xa::WorkAnswer answer_in(PGresult* result) {
+xa::WorkAnswer answer_in(PGresult* result, std::uint64_t most_rows) {
   xa::WorkAnswer answer{.row_count = std::strtoull(PQcmdTuples(result), nullptr, 10)};
   const int columns = PQnfields(result);
   for (int column = 0; column < columns; ++column) {
     answer.columns.emplace_back(PQfname(result, column));
   }
-  for (int row = 0; row < PQntuples(result); ++row) {
+  for (int row = 0; row < PQntuples(result) && std::cmp_less(row, most_rows); ++row) {
     std::vector<xa::SqlValue>& values = answer.rows.emplace_back();
     values.reserve(columns);
     for (int column = 0; column < columns; ++column) {
@@ -188,7 +189,7 @@ class PostgresWork final : public adapters::SqlWork {
     const ExecStatusType status = PQresultStatus(result);
     if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) {
       if (sent.prepares || sent.statement == &kBegin) return;
-      return exchanged.answers.push_back(answer_in(result));
+      return exchanged.answers.push_back(answer_in(result, sent.statement->most_rows));
     }
     if (sent.prepares) prepared_.erase(sent.statement->sql);
     if (status == PGRES_PIPELINE_ABORTED) return;

@@ -35,6 +35,16 @@ tests:
   - interval: 1m
     input_series:
       - *up
+      - {series: 'tmd_sagas_held_up', values: 0 0 1x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 1m, exp_samples: []}
+      - expr: count without (severity) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="TmdSagasHeldUp", alertstate="firing"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - *up
       - {series: 'tmd_log_failing', values: 0 0 1x20}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 1m, exp_samples: []}

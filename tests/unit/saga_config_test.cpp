@@ -81,6 +81,8 @@ TEST_F(SagaConfig, RefusesWhatCouldNotBeCarriedOut) {
            {call("{ request = 'GET /', body = '{}' }"), "a GET has none"},
            {call("{ request = 'PUT /', body = '{a}' }"), "body:"},
            {call("'GET /'", "fails_on = [404]\npending_on = [404]"), "overlaps"},
+           {"[sagas.s]\ninput.a.b = 'text'\n" + sql("a"), "input.a.b: must be one of string"},
+           {"[sagas.s]\ninput.a-b = 'string'\n" + sql("a"), "no step can refer"},
            {"[services.x]\nurl = 'https://x.test/?token=1'", "must have no query"},
            {"[sagas.s]\nusers = ['no such user']\n" + sql("a"), "sagas.s.users"}}) {
     EXPECT_THAT(complaint_of([&, config = text] { load(config); }), HasSubstr(complaint)) << text;

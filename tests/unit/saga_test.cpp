@@ -50,7 +50,8 @@ class SagaStory : public testing::Test {
     sagas::Catalog catalog({});
     xa::SagaChanges changes;
     catalog.keep(saga_.state().definition, changes);
-    saga_ = sagas::Saga::inherit(sagas::Catalog(changes.notes).decode(encode(saga_.state())), {});
+    saga_ = sagas::Saga::inherit(sagas::Catalog(changes.notes).decode(encode(saga_.state())));
+    saga_.resume({});
   }
 
   void expire() { saga_.expire(xa::Time(std::chrono::seconds(10))); }
@@ -93,7 +94,8 @@ TEST_F(SagaStory, AnHttpStepInDoubtIsCompensatedAndAPivotIsAskedAgain) {
   hears({Came::Done, Came::Unknown});
   expire();
   EXPECT_EQ(hears({Came::Rejected, Came::Failed}), "1 action, 1 action! parked");
-  EXPECT_TRUE(saga_.rule({Command::Verb::Abort}, {}, {}).needs_force);
+  EXPECT_EQ(saga_.rule({Command::Verb::Abort}, {}, {}).refusal, "it is turning back already");
+  EXPECT_TRUE(saga_.rule({Command::Verb::Deny}, {}, {}).needs_force);
   saga_.obey({Command::Verb::Retry}, {});
   EXPECT_EQ(hears({Came::Refused, Came::Done}), "1 action! 0 compensation, compensated");
 }

@@ -7,6 +7,7 @@
 #include "adapters/http/caller.hpp"
 #include "tmd/sagas/config_steps.hpp"
 #include "tmd/workflows/call_settings.hpp"
+#include "workflows/sagas/values.hpp"
 
 namespace tmd::sagas {
 namespace {
@@ -15,7 +16,7 @@ using settings::Section;
 
 constexpr auto kServiceKeys = std::to_array<std::string_view>({"url", "connections"});
 constexpr auto kSagaKeys = std::to_array<std::string_view>(
-    {"steps", "deadline_seconds", "timeout_ms", "users", "certificates"});
+    {"steps", "input", "deadline_seconds", "timeout_ms", "users", "certificates"});
 
 constexpr std::int64_t kMaxServiceConnections = 256;
 constexpr std::int64_t kMaxSeconds = 10LL * 365 * 24 * 3600;
@@ -49,6 +50,21 @@ HttpService read_service(const Section& section) {
   return service;
 }
 
+// A table stands for an object of the input, and gives the types of its members.
+void read_input_types(const Section& table, const std::string& prefix, Definition& definition) {
+  for (const std::string& key : table.keys()) {
+    const Reference member = prefix + key;
+    if (reference_length(member) != member.size() || !is_input(member)) {
+      table.refuse(key, "no step can refer to a member of this name");
+    }
+    if (table.shape(key) == Section::Shape::Table) {
+      read_input_types(table.section(key).value(), member + '.', definition);
+    } else {
+      definition.input_types[member] = table.choice(key, kJsonTypes).value_or("");
+    }
+  }
+}
+
 Definition read_definition(const std::string& name, const Section& section, const Places& places) {
   section.allow_only(joined({kSagaKeys, daemon::kRetryKeys}));
   Definition definition{.name = name,
@@ -57,6 +73,7 @@ Definition read_definition(const std::string& name, const Section& section, cons
   if (const auto seconds = section.count("deadline_seconds", kMaxSeconds)) {
     definition.deadline = std::chrono::seconds(*seconds);
   }
+  if (const auto input = section.section("input")) read_input_types(*input, "", definition);
   return definition;
 }
 
@@ -78,6 +95,7 @@ bool operator==(const Config& one, const Config& other) {
                             digest) &&
          one.settings.retention == other.settings.retention &&
          one.settings.most_unfinished == other.settings.most_unfinished &&
+         one.settings.most_input_bytes == other.settings.most_input_bytes &&
          one.services == other.services;
 }
 

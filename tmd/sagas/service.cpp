@@ -55,6 +55,18 @@ std::string Service::log_trouble() const {
                          : "tmd cannot write its log: " + failure;
 }
 
+// Each database has been tried, and one that bears stamps has admitted the log. Without such a
+// database there is nobody to ask.
+bool Service::log_judged() const {
+  const recovery::Sites& sites = around_.engine.sites();
+  const auto untried = [&](const auto& login) {
+    return sites.at(login.first).health() == recovery::Health::Connecting;
+  };
+  const auto admits = [&](const auto& login) { return sites.at(login.first).admitted(); };
+  return logins_.empty() ||
+         (std::ranges::none_of(logins_, untried) && std::ranges::any_of(logins_, admits));
+}
+
 void Service::find(std::vector<std::string> names, Read read) {
   read_log([names = std::move(names)](xa::Log& log) { return log.find_sagas(names); },
            std::move(read));
@@ -106,10 +118,8 @@ void Service::list_guards(const std::string& resource, std::string after, Listed
   });
 }
 
-// Nothing is pruned during a search for strays, which would take it for lost.
 std::optional<Time> Service::stamped(const std::string& resource) const {
   if (!logins_.contains(resource)) return std::nullopt;
-  if (strays_.searching()) return Time{};
   return around_.engine.sites().at(resource).last_scan().value_or(Time{});
 }
 
@@ -145,14 +155,10 @@ void Service::read_log(std::function<std::vector<xa::SagaRecord>(xa::Log&)> quer
                                                                   std::move(failed)));
 }
 
-// A service cannot tell an old copy of the log from the real one, so the databases get to first.
 Access Service::access_to_service(const std::string& name) const {
   const auto service = config_.services.find(name);
   if (service == config_.services.end()) {
     return {fmt::format("tmd's config has no service \"{}\"", name)};
-  }
-  for (const auto& [resource, site] : around_.engine.sites()) {
-    if (site.health() == recovery::Health::Connecting) return {"tmd is starting"};
   }
   return {around_.engine.provenance().distrust(), service->second.connections};
 }

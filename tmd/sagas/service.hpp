@@ -41,7 +41,10 @@ class Service final : public Runtime {
 
   void write(xa::SagaChanges changes, std::function<void(Time)> durable) override;
   std::string log_trouble() const override;
-  bool may_be_lost(const std::string& name) const override { return strays_.may_include(name); }
+  bool log_judged() const override;
+  bool unsearched(const std::string& resource) const override {
+    return strays_.searching(resource);
+  }
   void find(std::vector<std::string> names, Read read) override;
   void read_finished(xa::SagaMark after, Time before, std::size_t limit, Read read) override;
   Access access(const Place& place, Time now) override;

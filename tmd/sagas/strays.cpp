@@ -8,7 +8,6 @@ namespace tmd::sagas {
 namespace {
 
 const std::string kSearchNote = "strays/";
-const std::string kLostNote = "lost/";
 constexpr Duration kSearchRetry{1000};
 
 }  // namespace
@@ -18,7 +17,6 @@ Strays::Strays(Service& service, recovery::LogWriter& log,
     : service_(service), log_(log) {
   for (const auto& [name, body] : notes) {
     if (name.starts_with(kSearchNote) && !body.empty()) searches_[name.substr(kSearchNote.size())];
-    if (name.starts_with(kLostNote)) lost_.insert(name.substr(kLostNote.size()));
   }
 }
 
@@ -53,25 +51,26 @@ void Strays::read_page(const std::string& resource) {
 }
 
 void Strays::look_up(const std::string& resource, const std::vector<std::string>& rows) {
-  std::set<std::string> unknown;
+  std::map<std::string, std::string> unknown;  // their ids, by name
+  std::vector<std::string> names;
   for (const std::string& row : rows) {
-    if (std::string name = record_name_in(row); !service_.scheduler().holds(name))
-      unknown.insert(name);
+    std::string name = record_name_in(row);
+    if (service_.scheduler().holds(name)) continue;
+    if (unknown.emplace(name, saga_id_in(row)).second) names.push_back(std::move(name));
   }
-  service_.find({unknown.begin(), unknown.end()},
-                [this, resource, unknown, last = rows.back()](const Runtime::Records& found,
-                                                              Time now) mutable {
-                  Search& search = searches_.at(resource);
-                  search = found ? Search{last, now} : Search{search.after, now + kSearchRetry};
-                  if (!found) return;
-                  for (const xa::SagaRecord& record : *found) unknown.erase(record.name);
-                  for (const std::string& name : unknown) report(resource, name, now);
-                });
+  service_.find(std::move(names), [this, resource, unknown, last = rows.back()](
+                                      const Runtime::Records& found, Time now) mutable {
+    Search& search = searches_.at(resource);
+    search = found ? Search{last, now} : Search{search.after, now + kSearchRetry};
+    if (!found) return;
+    for (const xa::SagaRecord& record : *found) unknown.erase(record.name);
+    for (const auto& [name, id] : unknown) report(resource, name, id, now);
+  });
 }
 
-void Strays::report(const std::string& resource, const std::string& name, Time now) {
-  if (!lost_.insert(name).second) return;
-  log_.amend().sagas.notes[kLostNote + name] = resource;
+void Strays::report(const std::string& resource, const std::string& name, const std::string& id,
+                    Time now) {
+  if (!service_.scheduler().note_lost(name, id)) return;
   const std::string finding = fmt::format(
       "it has guard rows on \"{}\"; start it again with the same input, and it goes on", resource);
   service_.say(xa::Severity::Error, fmt::format("the log has lost the saga {}: {}", name, finding));

@@ -23,8 +23,7 @@ class Strays {
 
   // Each begins once its database may be used.
   void search(const std::set<std::string>& resources);
-  bool searching() const { return !searches_.empty(); }
-  bool may_include(const std::string& name) const { return searching() || lost_.contains(name); }
+  bool searching(const std::string& resource) const { return searches_.contains(resource); }
 
   void poll(Time now);
 
@@ -36,12 +35,12 @@ class Strays {
 
   void read_page(const std::string& resource);
   void look_up(const std::string& resource, const std::vector<std::string>& rows);
-  void report(const std::string& resource, const std::string& name, Time now);
+  void report(const std::string& resource, const std::string& name, const std::string& id,
+              Time now);
 
   Service& service_;
   recovery::LogWriter& log_;
   std::map<std::string, Search> searches_;  // by resource
-  std::set<std::string> lost_;
 };
 
 }  // namespace tmd::sagas

@@ -152,7 +152,8 @@ void list(Scheduler& scheduler, Runtime& runtime, const wire::SagaListRequest& r
   });
 }
 
-std::map<std::string, Census> census_of(const Scheduler& scheduler) {
+std::map<std::string, Census> census_of(const Scheduler& scheduler, Time now) {
+  std::map<Place, bool> shut;
   std::map<std::string, Census> all;
   for (const auto& [name, definition] : scheduler.settings().definitions) all.try_emplace(name);
   for (const auto& [name, tally] : scheduler.tallies()) all[name].tally = tally;
@@ -160,6 +161,10 @@ std::map<std::string, Census> census_of(const Scheduler& scheduler) {
     Census& census = all[saga.definition().name];
     ++(saga.state().parked ? census.parked : saga.turned() ? census.compensating : census.running);
     census.oldest = std::min(census.oldest, saga.state().started);
+    if (saga.state().parked) return true;
+    const auto [place, is_new] = shut.try_emplace(saga.step().place);
+    if (is_new) place->second = !scheduler.obstacle_at(place->first, now).empty();
+    census.held_up += place->second ? 1 : 0;
     return true;
   });
   return all;

@@ -30,11 +30,12 @@ struct Census {
   std::uint64_t running = 0;
   std::uint64_t compensating = 0;
   std::uint64_t parked = 0;
+  std::uint64_t held_up = 0;  // not parked, and unable to reach the place of their call
   Time oldest = kNever;
   Tally tally;
 };
 
 // By name, with each saga of the config.
-std::map<std::string, Census> census_of(const Scheduler& scheduler);
+std::map<std::string, Census> census_of(const Scheduler& scheduler, Time now);
 
 }  // namespace tmd::sagas

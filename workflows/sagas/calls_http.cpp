@@ -63,8 +63,15 @@ workflows::HttpRequest http_request(const Errand& errand, const std::string& bas
 
 StepResult read_http_answer(const Errand& errand, const Attempt& attempt) {
   StepResult result{meaning_of(attempt, errand.step()), attempt.detail, "", attempt.retry_after};
-  if (result.kind == StepResult::Kind::Done && errand.call == Call::Action) {
-    result.output = result_in(errand, attempt.output);
+  if (result.kind != StepResult::Kind::Done || errand.call != Call::Action) return result;
+  result.output = result_in(errand, attempt.output);
+
+  // The saga stays at this step, where a retry or an operator can still supply the value.
+  Values values = errand.values();
+  if (!result.output.empty()) values.set_result(errand.step().name, Json::parse(result.output));
+  for (const Reference& needed : errand.definition->results[errand.position]) {
+    if (values.find(needed)) continue;
+    return {StepResult::Kind::Unknown, fmt::format("its answer has no value for \"{}\"", needed)};
   }
   return result;
 }

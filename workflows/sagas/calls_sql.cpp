@@ -62,6 +62,10 @@ class SqlCall {
     const std::vector<xa::SqlValue> columns = database_.run(look, deadline_).at(1).rows.at(0);
     std::optional<guard::Row> row = guard::Sql::row_of(columns.at(0).text, columns.at(1).text);
     if (!row) throw xa::Problem("a later release of tmd has written its guard row");
+    if (errand_.call == Call::Compensation && row->state == guard::State::New) {
+      throw xa::Problem(
+          "the guard row of its action is gone, so tmd cannot tell what there is to undo");
+    }
     const auto [verdict, next] = guard::rule(errand_.call, row->state);
     const xa::WorkStatement change = once(guard_.write(id_, {next, row->result}));
     if (verdict == guard::Verdict::Run) return work(change);
@@ -88,7 +92,8 @@ class SqlCall {
     statements.reserve(1 + queries.size());
     statements.push_back(std::move(on_guard));
     for (const Query& query : queries) {
-      xa::WorkStatement& statement = statements.emplace_back(xa::WorkStatement{query.sql});
+      xa::WorkStatement& statement =
+          statements.emplace_back(xa::WorkStatement{.sql = query.sql, .most_rows = 1});
       for (const Reference& name : query.parameters) {
         statement.parameters.push_back(to_sql(values_.get(name)));
       }

@@ -82,7 +82,8 @@ struct Definition {
   std::string name;
   std::vector<Step> steps;  // at least one
   std::optional<Duration> deadline;
-  bool restricted = false;  // to some of the applications
+  std::map<Reference, std::string> input_types;  // as Json::is() names them
+  bool restricted = false;                       // to some of the applications
 
   // seal() works out the rest.
   std::string digest;
@@ -103,6 +104,7 @@ struct Settings {
   std::map<std::string, SharedDefinition> definitions;
   Duration retention = std::chrono::days(1);  // of a finished saga, and its guard rows
   std::size_t most_unfinished = 1'000'000;
+  std::size_t most_input_bytes = 1 << 30;  // of those together
 };
 
 }  // namespace tmd::sagas

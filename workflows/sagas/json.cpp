@@ -143,6 +143,18 @@ std::string Json::str() const {
   return out;
 }
 
+bool Json::is(std::string_view type) const {
+  switch (kind) {
+    case Kind::Null: return false;
+    case Kind::Boolean: return type == "boolean";
+    case Kind::String: return type == "string";
+    case Kind::Array: return type == "array";
+    case Kind::Object: return type == "object";
+    case Kind::Number: break;
+  }
+  return type == "number" || (type == "integer" && text.find_first_of(".eE") == std::string::npos);
+}
+
 const Json* Json::find(std::string_view name) const {
   if (kind == Kind::Array) {
     std::size_t index = 0;

@@ -4,6 +4,7 @@
 // their members.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,9 @@ namespace tmd::sagas {
 
 inline constexpr std::size_t kMaxDepth = 32;
 inline constexpr std::size_t kMaxDigits = 65;  // as many as MySQL's decimals have
+
+inline constexpr auto kJsonTypes =
+    std::to_array<std::string_view>({"string", "integer", "number", "boolean", "array", "object"});
 
 struct Json {
   enum class Kind { Null, Boolean, Number, String, Array, Object };
@@ -27,6 +31,7 @@ struct Json {
   static Json number(std::string digits);
 
   std::string str() const;
+  bool is(std::string_view type) const;  // one of kJsonTypes
   bool is_scalar() const { return kind != Kind::Array && kind != Kind::Object; }
 
   // An object's member, or an array's item by its number from 0. Null if there is none.

@@ -88,6 +88,8 @@ SharedDefinition load_definition(const std::string& note, const std::string& byt
   Definition definition{.name = stored.name(), .restricted = stored.restricted()};
   for (const auto& step : stored.steps()) definition.steps.push_back(load_step(step));
   if (stored.has_deadline()) definition.deadline = Duration(stored.deadline());
+  for (const auto& entry : stored.input_types())
+    definition.input_types[entry.member()] = entry.type();
   return seal(std::move(definition));
 }
 
@@ -106,6 +108,11 @@ std::string encode(const Definition& definition) {
   for (const Step& step : definition.steps) store_step(step, *out.add_steps());
   if (definition.deadline) out.set_deadline(definition.deadline->count());
   out.set_restricted(definition.restricted);
+  for (const auto& [member, type] : definition.input_types) {
+    StoredDefinition::InputType& entry = *out.add_input_types();
+    entry.set_member(member);
+    entry.set_type(type);
+  }
   return out.SerializeAsString();
 }
 
@@ -197,6 +204,9 @@ Legacy::Legacy(xa::LogState& state)
     : log(state.id), catalog(state.saga_notes), notes(std::move(state.saga_notes)) {
   for (xa::SagaRecord& record : std::exchange(state.sagas, {})) {
     unfinished.push_back(catalog.decode(std::exchange(record, {})));
+  }
+  for (const auto& [name, id] : notes) {
+    if (name.starts_with(kLostNote) && !id.empty()) lost[name.substr(kLostNote.size())] = id;
   }
   std::ranges::sort(unfinished, {}, &SagaState::started);
 }

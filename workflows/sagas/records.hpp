@@ -40,6 +40,10 @@ class Catalog {
   std::map<std::string, SharedDefinition> by_digest_;
 };
 
+// Starts the name of the note on a saga that the log has lost. It holds the id, or nothing once the
+// saga is back.
+inline const std::string kLostNote = "lost/";
+
 // What an incarnation finds in the log.
 struct Legacy {
   // Takes the sagas out of `state`. Throws xa::LogError.
@@ -47,7 +51,8 @@ struct Legacy {
 
   xa::LogId log;
   Catalog catalog;
-  std::deque<SagaState> unfinished;  // oldest first
+  std::deque<SagaState> unfinished;         // oldest first
+  std::map<std::string, std::string> lost;  // their ids, by name
   std::map<std::string, std::string> notes;
 };
 

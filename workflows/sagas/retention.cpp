@@ -1,5 +1,6 @@
 #include "workflows/sagas/retention.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "adapters/guard/sql.hpp"
@@ -48,7 +49,10 @@ void Retention::take_page(const std::vector<xa::SagaRecord>& records, Time now) 
     after_ = {record.finished.value_or(now), record.name};
     try {
       const SagaState saga = catalog_.decode(record);
-      for (const Step& step : saga.definition->steps) {
+      const std::vector<Step>& steps = saga.definition->steps;
+      if (std::ranges::any_of(steps, [&](const Step& step) { return shut(step.place, now); }))
+        continue;
+      for (const Step& step : steps) {
         if (!step.place.http)
           guards_[step.place.name].push_back(guard_id(record.name, step, saga.id));
       }
@@ -67,16 +71,28 @@ void Retention::erase_page(Time now) {
     return runtime_.write({.forgotten = std::exchange(page_, {})}, [this](Time) { read_page(); });
   }
   const auto& [resource, ids] = *guards_.begin();
-  if (runtime_.stamped(resource) <= durable_ ||
-      !runtime_.access({false, resource}, now).obstacle.empty()) {
+  if (shut({false, resource}, now)) return abandon_round(now);
+  if (runtime_.stamped(resource) <= durable_) {
     due_ = now + kStampWait;
     return;
   }
   runtime_.erase_guards(resource, ids, [this](bool erased, Time at) {
-    if (!erased) return rest(at);
+    if (!erased) return abandon_round(at);
     guards_.erase(guards_.begin());
     erase_page(at);
   });
+}
+
+// Its sagas wait for a later round. A search for lost sagas would take a pruned one for lost.
+bool Retention::shut(const Place& place, Time now) {
+  return !place.http && runtime_.stamped(place.name) &&
+         (runtime_.unsearched(place.name) || !runtime_.access(place, now).obstacle.empty());
+}
+
+void Retention::abandon_round(Time now) {
+  page_.clear();
+  guards_.clear();
+  rest(now);
 }
 
 void Retention::rest(Time now) { due_ = now + std::min(keep_ / 2, kLongestRest); }

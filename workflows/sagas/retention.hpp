@@ -25,6 +25,8 @@ class Retention {
   void read_page();
   void take_page(const std::vector<xa::SagaRecord>& records, Time now);
   void erase_page(Time now);
+  bool shut(const Place& place, Time now);
+  void abandon_round(Time now);
   void rest(Time now);
 
   Runtime& runtime_;

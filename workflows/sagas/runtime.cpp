@@ -14,6 +14,10 @@ std::string record_name_in(const std::string& guard_id) {
   return guard_id.substr(0, guard_id.rfind('/'));
 }
 
+std::string saga_id_in(const std::string& guard_id) {
+  return guard_id.substr(guard_id.rfind('.') + 1);
+}
+
 Values Errand::values() const {
   Values values(definition->name, key, id, Json::parse(input));
   for (std::size_t i = 0; i < results.size(); ++i) {

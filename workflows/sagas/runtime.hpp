@@ -18,6 +18,7 @@ namespace tmd::sagas {
 // log has lost that saga.
 std::string guard_id(const std::string& name, const Step& step, const std::string& saga_id);
 std::string record_name_in(const std::string& guard_id);
+std::string saga_id_in(const std::string& guard_id);
 
 // One call, with its own copy of all that it needs.
 struct Errand {
@@ -53,8 +54,11 @@ class Runtime {
   // Why nothing new should be put into the log; empty if all is well.
   virtual std::string log_trouble() const = 0;
 
-  // Whether a restored log may have lost an earlier start of this saga.
-  virtual bool may_be_lost(const std::string& name) const = 0;
+  // Whether the databases have had their say on whether the log is an older copy.
+  virtual bool log_judged() const = 0;
+
+  // Whether that database may still have guard rows of sagas that the log has lost, unbeknown.
+  virtual bool unsearched(const std::string& resource) const = 0;
 
   // As xa::Log's.
   virtual void find(std::vector<std::string> names, Read read) = 0;

@@ -20,8 +20,9 @@ std::string_view Event::words() const {
   constexpr std::array<std::string_view, 9> kResults{"done",    "found done",     "refused",
                                                      "refused", "failed",         "no answer",
                                                      "pending", "cannot be made", "untried"};
-  constexpr std::array<std::string_view, 6> kOwn{"parked",  "deadline passed", "too late to turn",
-                                                 "retried", "skipped",         "aborted"};
+  constexpr std::array<std::string_view, 7> kOwn{
+      "parked",  "deadline passed", "too late to turn",      "retried",
+      "skipped", "aborted",         "said to have no effect"};
   const auto number = static_cast<std::size_t>(kind);
   if (call == Call::Fence && number == static_cast<std::size_t>(Result::Refused)) return "blocked";
   if (number < kResults.size()) return kResults.at(number);
@@ -29,11 +30,15 @@ std::string_view Event::words() const {
   return own < kOwn.size() ? kOwn.at(own) : "unknown";
 }
 
-Saga Saga::inherit(SagaState state, Time now) {
+Saga Saga::inherit(SagaState state) {
   state.doubt = state.doubt || !state.parked;
-  Saga saga(std::move(state));
-  saga.settle(now);
-  return saga;
+  return Saga(std::move(state));
+}
+
+Logging Saga::resume(Time now) {
+  const Stage stage = state_.stage;
+  settle(now);
+  return state_.stage == stage ? Logging::None : Logging::First;
 }
 
 Call Saga::call() const {
@@ -110,8 +115,8 @@ bool Saga::can_compensate_unseen() const {
 void Saga::take_refusal(const StepResult& result, Time now) {
   const bool final = result.kind == Result::Refused;
   if (state_.stage == Stage::Acting && reversible()) {
-    // An SQL step is fenced before anything is undone, so not even an older log can run it after.
-    state_.doubt = !final && (state_.doubt || (!step().place.http && state_.position > 0));
+    // An SQL step is fenced, so not even an older copy of the log can run it later.
+    state_.doubt = !final && (state_.doubt || !step().place.http);
     stop(fmt::format("step \"{}\" failed: {}", step().name, result.detail));
   } else if (state_.stage == Stage::Stopping && (final || !state_.doubt)) {
     state_.doubt = false;

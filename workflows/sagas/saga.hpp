@@ -57,6 +57,7 @@ struct Event {
     Retried,
     Skipped,
     Aborted,
+    Denied,
   };
 
   Time time;
@@ -71,7 +72,7 @@ struct Event {
 
 enum class Stage : std::uint8_t {
   Acting,
-  Skipping,  // an operator has skipped an SQL action that is in doubt, so it is fenced first
+  Skipping,  // an operator has skipped an SQL action, which is fenced first
   Confirming,
   Stopping,
   Compensating,
@@ -110,7 +111,12 @@ struct SagaState {
 };
 
 struct Command {
-  enum class Verb { Retry, Skip, Abort };
+  enum class Verb {
+    Retry,
+    Skip,
+    Abort,
+    Deny,  // the action in doubt has no effect, on the operator's word
+  };
 
   Verb verb = Verb::Retry;
   std::string signature;  // who and why
@@ -129,7 +135,10 @@ class Saga {
   explicit Saga(SagaState state) : state_(std::move(state)) {}
 
   // From the log. Whoever had it before may have made the call at hand.
-  static Saga inherit(SagaState state, Time now);
+  static Saga inherit(SagaState state);
+
+  // For an inherited one, once the log is known to be no older copy, or its sagas are held.
+  Logging resume(Time now);
 
   const SagaState& state() const { return state_; }
   const Definition& definition() const { return *state_.definition; }
@@ -178,6 +187,7 @@ class Saga {
   xa::Ruling rule_on_retry(Duration retention, Time now) const;
   xa::Ruling rule_on_skip(const Command& command) const;
   xa::Ruling rule_on_abort() const;
+  xa::Ruling rule_on_denial() const;
   std::string call_in_words() const;
 
   SagaState state_;

@@ -17,9 +17,10 @@ xa::Ruling Saga::rule(const Command& command, Duration retention, Time now) cons
   switch (command.verb) {
     case Command::Verb::Retry: return rule_on_retry(retention, now);
     case Command::Verb::Skip: return rule_on_skip(command);
-    case Command::Verb::Abort: break;
+    case Command::Verb::Abort: return rule_on_abort();
+    case Command::Verb::Deny: break;
   }
-  return rule_on_abort();
+  return rule_on_denial();
 }
 
 Logging Saga::obey(const Command& command, Time now) {
@@ -34,8 +35,7 @@ Logging Saga::obey(const Command& command, Time now) {
     case Command::Verb::Skip:
       note(Event::Kind::Skipped, command.signature, now);
       if (!command.result.empty()) state_.results[state_.position] = command.result;
-      if (state_.stage == Stage::Acting && state_.doubt && !step().place.http &&
-          held == Hold::None) {
+      if (state_.stage == Stage::Acting && !step().place.http && held == Hold::None) {
         move_to(Stage::Skipping, state_.position);
       } else {
         skip(now);
@@ -43,12 +43,12 @@ Logging Saga::obey(const Command& command, Time now) {
       break;
     case Command::Verb::Abort:
       note(Event::Kind::Aborted, command.signature, now);
-      if (state_.stage == Stage::Stopping) {
-        state_.doubt = false;
-      } else {
-        stop("an operator aborted it: " + command.signature);
-        if (held == Hold::LogRestored) rewind();
-      }
+      stop("an operator aborted it: " + command.signature);
+      if (held == Hold::LogRestored) rewind();
+      break;
+    case Command::Verb::Deny:
+      note(Event::Kind::Denied, command.signature, now);
+      state_.doubt = false;
   }
   settle(now);
   return Logging::First;
@@ -81,7 +81,9 @@ xa::Ruling Saga::rule_on_retry(Duration retention, Time now) const {
                 "saga's guard rows, a step may run again or go uncompensated.",
             .needs_force = true};
   }
-  xa::Ruling ruling{.consequence = "tmd replays the saga, and its guard rows show how far it got."};
+  xa::Ruling ruling{.consequence =
+                        "tmd replays the saga, and its guard rows show how far it got. If it was "
+                        "turned back before it had any effect, it may run after all."};
   if (now - state_.started >= retention) {
     ruling.consequence += " It is so old that they may be pruned, and then its steps run again.";
     ruling.needs_force = true;
@@ -105,22 +107,19 @@ xa::Ruling Saga::rule_on_skip(const Command& command) const {
   if (state_.stage == Stage::Stopping && state_.position == definition().point_of_no_return) {
     ruling.consequence += " That is the point of no return, so the saga goes forward.";
   }
+  if (action && !step().place.http &&
+      !(step().compensation.empty() && step().confirmation.empty())) {
+    ruling.consequence += " tmd will not compensate or confirm what you have done by hand.";
+  }
   if (state_.hold != Hold::None) ruling.consequence += " The saga stays parked at its next call.";
   if (!state_.parked) ruling.consequence += " It is not parked, and may yet succeed by itself.";
   return ruling;
 }
 
 xa::Ruling Saga::rule_on_abort() const {
-  if (state_.stage == Stage::Compensating) return {"it is being compensated already"};
+  if (turned()) return {"it is turning back already"};
   if (state_.stage == Stage::Confirming || !reversible()) {
     return {"it is past its point of no return; retry or skip its step"};
-  }
-  if (state_.stage == Stage::Stopping) {
-    if (calling_) return {kUnderWay};
-    return {.consequence = fmt::format("tmd takes your word that {} has had no effect and will "
-                                       "have none, and compensates the steps before it.",
-                                       call_in_words()),
-            .needs_force = true};
   }
   xa::Ruling ruling{.consequence =
                         "The steps that have taken effect are compensated, unless the saga proves "
@@ -131,6 +130,16 @@ xa::Ruling Saga::rule_on_abort() const {
     ruling.needs_force = true;
   }
   return ruling;
+}
+
+xa::Ruling Saga::rule_on_denial() const {
+  if (state_.stage != Stage::Stopping) return {"it is not turning back with an action in doubt"};
+  if (state_.hold != Hold::None) return {"it may have gone further; retry it first"};
+  if (calling_) return {kUnderWay};
+  return {.consequence = fmt::format("tmd takes your word that {} has had no effect and will have "
+                                     "none, and compensates the steps before it.",
+                                     call_in_words()),
+          .needs_force = true};
 }
 
 std::string Saga::call_in_words() const {

@@ -14,6 +14,8 @@ constexpr Duration kLeisure{50};  // how long a record that nothing waits for ma
 constexpr Duration kFirstReconnect{10};
 constexpr Duration kLongestReconnect{1000};
 constexpr std::size_t kMaxDetail = 400;
+constexpr const char* kUnjudged =
+    "tmd has yet to reach a database, and so to know that its log is current";
 
 }  // namespace
 
@@ -22,13 +24,14 @@ Scheduler::Scheduler(Runtime& runtime, Settings settings, Legacy legacy, Time no
       settings_(std::move(settings)),
       log_(legacy.log),
       catalog_(std::move(legacy.catalog)),
-      retention_(runtime, catalog_, settings_.retention, now) {
+      retention_(runtime, catalog_, settings_.retention, now),
+      lost_(std::move(legacy.lost)) {
   for (; !legacy.unfinished.empty(); legacy.unfinished.pop_front()) {
     SagaState& state = legacy.unfinished.front();
     std::string name = record_name(state.definition->name, state.key);
-    Entry& entry = entries_.emplace(std::move(name), Entry{Saga::inherit(std::move(state), now)})
-                       .first->second;
-    changed(entry, entry.saga.finished() ? Logging::First : Logging::None, now);
+    input_bytes_ += state.input.size();
+    review(entries_.emplace(std::move(name), Entry{Saga::inherit(std::move(state))}).first->second,
+           now);
   }
 }
 
@@ -36,6 +39,7 @@ xa::Ruling Scheduler::rule(const std::string& name, const Command& command, Time
   const auto entry = entries_.find(name);
   if (entry == entries_.end()) return {"there is no such saga, or it has ended"};
   if (std::string trouble = runtime_.log_trouble(); !trouble.empty()) return {std::move(trouble)};
+  if (!awake_) return {kUnjudged};
   return entry->second.saga.rule(command, settings_.retention, now);
 }
 
@@ -56,6 +60,12 @@ void Scheduler::hold(Hold why, const std::optional<std::string>& resource, Time 
   }
 }
 
+bool Scheduler::note_lost(const std::string& name, const std::string& id) {
+  if (!lost_.try_emplace(name, id).second) return false;
+  runtime_.write({.notes = {{kLostNote + name, id}}}, [](Time) {});
+  return true;
+}
+
 void Scheduler::wind_down(Time now) {
   winding_down_ = true;
   for (auto& [name, entry] : entries_) {
@@ -69,14 +79,15 @@ bool Scheduler::at_rest() const {
 }
 
 void Scheduler::poll(Time now) {
+  if (!awake_ && runtime_.log_judged()) wake(now);
   while (!alarms_.empty() && alarms_.begin()->first <= now) {
     Entry& entry = *alarms_.begin()->second;
-    const Logging logging = entry.saga.expire(now);
+    const Logging logging = awake_ ? entry.saga.expire(now) : Logging::None;
     logging == Logging::None ? review(entry, now) : changed(entry, logging, now);
   }
-  if (!looking_up_ && !to_look_up_.empty()) look_up();
-  if (now >= write_at_) write();
-  if (winding_down_) return;
+  if (log_is_free() && !to_look_up_.empty()) look_up();
+  if (log_is_free() && now >= write_at_) write();
+  if (winding_down_ || !awake_) return;
   for (auto& [place, queue] : queues_) {
     if (now < queue.paused_until) continue;
     queue.paused_until = {};
@@ -86,8 +97,9 @@ void Scheduler::poll(Time now) {
 }
 
 Time Scheduler::alarm() const {
-  Time alarm = std::min(write_at_, alarms_.empty() ? kNever : alarms_.begin()->first);
-  if (winding_down_) return alarm;
+  Time alarm = std::min(log_is_free() ? write_at_ : kNever,
+                        alarms_.empty() ? kNever : alarms_.begin()->first);
+  if (winding_down_ || !awake_) return alarm;
   for (const auto& [place, queue] : queues_) {
     if (queue.paused_until != Time{}) alarm = std::min(alarm, queue.paused_until);
   }
@@ -101,19 +113,34 @@ void Scheduler::for_each(const std::string& after,
   }
 }
 
+std::string Scheduler::obstacle_at(const Place& place, Time now) const {
+  if (!awake_) return kUnjudged;
+  if (Access access = runtime_.access(place, now); !access.obstacle.empty()) return access.obstacle;
+  const auto queue = queues_.find(place);
+  return queue == queues_.end() ? "" : queue->second.trouble;
+}
+
 std::string Scheduler::trouble_of(const Saga& saga, Time now) const {
   if (saga.state().hold != Hold::None) return std::string(to_string(saga.state().hold));
   if (saga.finished() || saga.state().parked) return saga.state().trouble;
-  const Place& place = saga.step().place;
-  if (Access access = runtime_.access(place, now); !access.obstacle.empty()) return access.obstacle;
-  const auto queue = queues_.find(place);
-  return queue == queues_.end() || queue->second.trouble.empty() ? saga.state().trouble
-                                                                 : queue->second.trouble;
+  const std::string obstacle = obstacle_at(saga.step().place, now);
+  return obstacle.empty() ? saga.state().trouble : obstacle;
 }
 
 void Scheduler::flush(std::function<void(Time)> then) {
   if (!unwritten_.empty()) write();
   runtime_.write({}, std::move(then));
+}
+
+void Scheduler::wake(Time now) {
+  awake_ = true;
+  for (auto& [name, entry] : entries_) changed(entry, entry.saga.resume(now), now);
+}
+
+// Look-ups and writes take turns. If they overlapped, a start would just miss each write, and wait
+// for one sync more.
+bool Scheduler::log_is_free() const {
+  return !looking_up_ && (writes_ == 0 || !runtime_.log_trouble().empty());
 }
 
 void Scheduler::changed(Entry& entry, Logging logging, Time now) {
@@ -137,7 +164,7 @@ void Scheduler::review(Entry& entry, Time now) {
   }
   const Saga& saga = entry.saga;
   const bool rests = saga.finished() || saga.state().parked || winding_down_;
-  Time alarm = saga.deadline();
+  Time alarm = awake_ ? saga.deadline() : kNever;
   std::erase_if(entry.waiters, [&](const Waiter& waiter) {
     const bool over = rests || now >= waiter.until;
     if (over) waiter.answer({&saga, waiter.existed});
@@ -223,16 +250,21 @@ void Scheduler::write() {
     const bool awaited = std::exchange(entry->unwritten, Logging::None) == Logging::First;
     entry->awaited_writes += awaited ? 1 : 0;
     catalog_.keep(entry->saga.state().definition, changes);
-    changes.records.push_back(encode(entry->saga.state()));
+    const std::string& name = changes.records.emplace_back(encode(entry->saga.state())).name;
+    if (lost_.erase(name) > 0) changes.notes[kLostNote + name] = "";
     if (awaited || entry->saga.finished())
       written.push_back({entry, awaited, entry->saga.finished()});
   }
   write_at_ = kNever;
+  ++writes_;
   runtime_.write(std::move(changes), [this, written = std::move(written)](Time now) {
+    --writes_;
     for (const auto& [entry, awaited, last] : written) {
       entry->awaited_writes -= awaited ? 1 : 0;
       review(*entry, now);
-      if (last) entries_.erase(record_name(entry->saga.definition().name, entry->saga.state().key));
+      if (!last) continue;
+      input_bytes_ -= entry->saga.state().input.size();
+      entries_.erase(record_name(entry->saga.definition().name, entry->saga.state().key));
     }
   });
 }

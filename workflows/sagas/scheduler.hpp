@@ -4,6 +4,9 @@
 // Invariant: a saga is here from before its first record is written until its last is durable. So
 // one that is neither here nor in the log was never started, or has been forgotten.
 //
+// Invariant: no saga moves until the log has been judged. An older copy would otherwise act on a
+// deadline that its saga has long since met.
+//
 // Single-threaded. After any call or continuation, call poll(); and call it again by alarm().
 #pragma once
 
@@ -61,6 +64,9 @@ class Scheduler {
   // Parks all sagas, or those with a step on this resource.
   void hold(Hold why, const std::optional<std::string>& resource, Time now);
 
+  // Its guard rows show a saga that the log lacks. Returns whether that is news.
+  bool note_lost(const std::string& name, const std::string& id);
+
   // Starts no more calls, and lets nobody wait.
   void wind_down(Time now);
   bool at_rest() const;
@@ -73,6 +79,9 @@ class Scheduler {
 
   // The unfinished ones whose names follow `after`, for as long as `visit` returns true.
   void for_each(const std::string& after, const std::function<bool(const Saga&)>& visit) const;
+
+  // What keeps all sagas from calling there; empty if nothing does.
+  std::string obstacle_at(const Place& place, Time now) const;
 
   // What keeps the saga from its next call, or why the last one failed.
   std::string trouble_of(const Saga& saga, Time now) const;
@@ -111,10 +120,14 @@ class Scheduler {
     std::optional<std::multimap<Time, Entry*>::iterator> alarm;
   };
 
+  void wake(Time now);
+  bool log_is_free() const;
   void look_up();
   void answer_from_log(Question& question, const xa::SagaRecord* record, Time now);
   void attend(Entry& entry, Question& question, bool existed, Time now);
   std::optional<Refusal> objection(const Question& question) const;
+  std::optional<Refusal> objection_of_the_past(const Question& question) const;
+  std::string id_for(const Question& question) const;
   void start(Question& question, Time now);
 
   void changed(Entry& entry, Logging logging, Time now);
@@ -132,12 +145,16 @@ class Scheduler {
   Retention retention_;
 
   std::map<std::string, Entry> entries_;
+  std::size_t input_bytes_ = 0;
+  std::map<std::string, std::string> lost_;
   std::map<Place, Queue> queues_;
   std::multimap<Time, Entry*> alarms_;
   std::vector<Question> to_look_up_;
   bool looking_up_ = false;
   std::vector<Entry*> unwritten_;
   Time write_at_ = kNever;
+  int writes_ = 0;  // under way
+  bool awake_ = false;
   bool winding_down_ = false;
   std::map<std::string, Tally> tallies_;
 };

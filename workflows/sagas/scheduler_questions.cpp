@@ -80,6 +80,7 @@ void Scheduler::look_up() {
         answer_from_log(question, found.contains(name) ? found.at(name) : nullptr, now);
       }
     }
+    if (now >= write_at_) write();
   });
 }
 
@@ -107,6 +108,7 @@ std::optional<Refusal> Scheduler::objection(const Question& question) const {
   if (std::string trouble = runtime_.log_trouble(); !trouble.empty()) {
     return Refusal{Why::Unavailable, std::move(trouble)};
   }
+  if (std::optional<Refusal> refusal = objection_of_the_past(question)) return refusal;
   if (!question.input) {
     return Refusal{
         Why::NotFound,
@@ -121,9 +123,18 @@ std::optional<Refusal> Scheduler::objection(const Question& question) const {
     return Refusal{Why::Unavailable, fmt::format("tmd has reached its limit of {} unfinished sagas",
                                                  settings_.most_unfinished)};
   }
+  if (input_bytes_ + question.input->size() > settings_.most_input_bytes) {
+    return Refusal{Why::Unavailable,
+                   fmt::format("tmd has reached its limit of {} bytes of unfinished sagas' input",
+                               settings_.most_input_bytes)};
+  }
   try {
     const Values values(question.name, question.key, "", Json::parse(*question.input));
     for (const Reference& reference : known->second->inputs) values.get(reference);
+    for (const auto& [member, type] : known->second->input_types) {
+      if (values.get(member).is(type)) continue;
+      throw xa::Problem(fmt::format("\"{}\" must be of the type {}", member, type));
+    }
     for (const Reference& reference : known->second->url_inputs) values.part_of_url(reference);
   } catch (const xa::Problem& problem) {
     return Refusal{Why::Invalid, fmt::format("the input does not suit saga {}: {}", question.name,
@@ -132,16 +143,44 @@ std::optional<Refusal> Scheduler::objection(const Question& question) const {
   return std::nullopt;
 }
 
-// Nothing random goes into the id. So if a log has lost the saga, the same start finds its guard
-// rows again, and the services know its calls.
+// After a restore, a key without a record may still have had a saga.
+std::optional<Refusal> Scheduler::objection_of_the_past(const Question& question) const {
+  if (const auto lost = lost_.find(record_name(question.name, question.key)); lost != lost_.end()) {
+    if (question.input && id_for(question) == lost->second) return std::nullopt;
+    return Refusal{
+        question.input ? Why::Conflict : Why::Unavailable,
+        fmt::format("saga {} was started with the key \"{}\"{}, and the log has lost it",
+                    question.name, question.key, question.input ? " and other input" : ""),
+        "Start it again with the very same input, and it goes on."};
+  }
+  const auto known = settings_.definitions.find(question.name);
+  if (known == settings_.definitions.end()) return std::nullopt;
+  for (const Step& step : known->second->steps) {
+    if (step.place.http || !runtime_.unsearched(step.place.name)) continue;
+    return Refusal{Why::Unavailable,
+                   fmt::format("tmd has yet to search \"{}\" for the sagas that its log has lost",
+                               step.place.name)};
+  }
+  return std::nullopt;
+}
+
+// Nothing random goes into it. So if a log has lost the saga, the same start finds its guard rows
+// again, and the services know its calls.
+std::string Scheduler::id_for(const Question& question) const {
+  return digest_of(fmt::format("{}\n{}\n{}", xa::log_name(log_),
+                               record_name(question.name, question.key),
+                               question.input.value_or("")));
+}
+
 void Scheduler::start(Question& question, Time now) {
   const SharedDefinition& definition = settings_.definitions.at(question.name);
   std::string name = record_name(question.name, question.key);
   const std::string input = question.input.value_or("");
-  const bool suspect = runtime_.may_be_lost(name);
+  const bool suspect = lost_.contains(name);
+  input_bytes_ += input.size();
   Saga saga({.definition = definition,
              .key = question.key,
-             .id = digest_of(fmt::format("{}\n{}\n{}", xa::log_name(log_), name, input)),
+             .id = id_for(question),
              .input = input,
              .client = std::move(question.client),
              .started = now,

@@ -94,7 +94,7 @@ void Values::set_result(const std::string& step, Json result) {
 const Json* Values::find(const Reference& reference) const {
   const Json* value = all_.find("input");
   if (reference == "saga.input") return value;
-  if (!is_input(reference) || reference.starts_with("input.")) value = &all_;
+  if (!is_input(reference)) value = &all_;
   for (std::string_view rest = reference; value != nullptr && !rest.empty();) {
     const std::string_view name = rest.substr(0, rest.find('.'));
     value = value->find(name);

@@ -1,6 +1,6 @@
 // workflows/sagas/values.hpp: what a step's SQL, URL and body can refer to.
 //
-//   seat, customer.id, items.0   in the input; or with "input." in front
+//   seat, customer.id, items.0   in the input
 //   steps.flight.id              in the result of the step "flight"
 //   saga.name, saga.key, saga.id, saga.input
 //

@@ -144,6 +144,7 @@ TEST_F(SagaFailure, ACompensationThatKeepsFailingParksItForAnOperator) {
   EXPECT_EQ(daemon.tmctl({"saga", "start", "s", "--key", "k", "--wait"}).status, 3);
   EXPECT_THAT(daemon.log(), HasSubstr("is parked at the compensation of step \"b\""));
   daemon.restart();
+  ASSERT_EQ(daemon.tmctl({"recover"}).status, 0);
   EXPECT_EQ(await("s", "k").state, State::Parked);
   EXPECT_THAT(show("s", "k"), ContainsRegex("b +compensation +refused, 3 times"));
   EXPECT_THAT(metrics(), HasSubstr("tmd_sagas_parked{saga=\"s\"} 1\n"));
@@ -222,6 +223,19 @@ TEST_F(SagaFailure, ALostGuardTableIsNotMadeAnew) {
   EXPECT_THAT(calls_made(bank), ElementsAre("a.action"));
   connect(bank.stock)->exec("ALTER TABLE mislaid RENAME TO tmd_guard");
   expect_end("k", true);
+}
+
+TEST_F(SagaFailure, ACompensationWhoseGuardRowIsGoneParksIt) {
+  serve(three_steps());
+  auto blocker = block(bank.orders, "c.action");
+  client.start_saga("s", "k", "{}");
+  ASSERT_TRUE(reaches("s", "k", "c +action"));
+  connect(bank.stock)->exec("DELETE FROM tmd_guard");
+  blocker->exec("UPDATE calls SET open = 0 WHERE name = 'c.action'");
+  blocker->exec("COMMIT");
+  const Saga saga = await("s", "k");
+  EXPECT_EQ(saga.state, State::Parked);
+  EXPECT_THAT(saga.trouble, HasSubstr("the guard row of its action is gone"));
 }
 
 TEST_F(SagaFailure, AReplacedDatabaseParksTheSagasThatUseIt) {

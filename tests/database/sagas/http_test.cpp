@@ -7,8 +7,10 @@
 #include <future>
 #include <mutex>
 
+#include "journal/sqlite_log.hpp"
 #include "tests/database/sagas/sagas.hpp"
 #include "tests/support/authority.hpp"
+#include "tests/support/proxy.hpp"
 #include "tests/support/receiver.hpp"
 
 namespace tmd::test {
@@ -28,7 +30,7 @@ class HttpSaga : public SagaTest {
   void serve_with(const std::string& steps, const std::string& service = "") {
     serve(fmt::format("[services.psp]\nurl = '{}'\n{}\n[sagas.s]\nbackoff_ms = 1\nattempts = 3\n",
                       url_, service) +
-          counted_step("s", "a", "orders", {"action", "compensation"}) + steps);
+          saga_settings_ + counted_step("s", "a", "orders", {"action", "compensation"}) + steps);
   }
 
   // Once these are used up, the service answers 200.
@@ -52,6 +54,7 @@ class HttpSaga : public SagaTest {
     return reply;
   }
 
+  std::string saga_settings_;
   std::mutex mutex_;
   std::deque<Reply> replies_;
   std::vector<Receiver::Request> heard_;
@@ -116,6 +119,12 @@ TEST_F(HttpSaga, APivotTurnsItBackOnlyOnAnAnswerThatIsFinal) {
     EXPECT_EQ(calls_made(bank).size(), state == State::Compensated ? 2U : 1U) << key;
   }
 
+  const std::string stuck = std::to_string(key - 1);
+  EXPECT_THAT(command("abort", "s", stuck, {"--force"}).err, HasSubstr("turning back already"));
+  EXPECT_THAT(command("abort", "s", stuck, {"--no-effect"}).err, HasSubstr("needs --force"));
+  EXPECT_EQ(command("abort", "s", stuck, {"--no-effect", "--force"}).status, 0);
+  EXPECT_EQ(await("s", stuck).state, State::Compensated);
+
   // The last one may have been charged, so an abort asks again.
   ASSERT_EQ(command("abort", "s", std::to_string(key)).status, 0);
   EXPECT_EQ(await("s", std::to_string(key)).state, State::Completed);
@@ -149,6 +158,64 @@ TEST_F(HttpSaga, AnActionThatIsStillOnItsWayIsCompensatedAndThenRefused) {
   released.set_value();
   EXPECT_EQ(late.get_future().get().verdict, Guarded::Verdict::Refused);
   EXPECT_THAT(calls_made(bank), ElementsAre("a.action", "a.compensation"));
+}
+
+TEST_F(HttpSaga, AnAnswerThatLacksAValueOrEchoesASecretIsNotTaken) {
+  serve_with(
+      kCharge + std::string("action = 'POST /'\ncompensation = 'DELETE /{steps.charge.id}'\n"),
+      "headers.X-Api-Key = 'sekrit123'");
+  script({{401, "bad key sekrit123"}, {200, "OK"}, {200, "{}"}});
+  const Saga saga = run("s", "k");
+  EXPECT_EQ(saga.step + ": " + saga.trouble,
+            "charge: its answer has no value for \"steps.charge.id\"");
+  EXPECT_THAT(show("s", "k"), testing::AllOf(HasSubstr("401"), Not(HasSubstr("sekrit"))));
+  script({{200, R"({"id": 7})"}});
+  EXPECT_EQ(command("retry", "s", "k").status, 0);
+  EXPECT_EQ(await("s", "k").results, R"({"charge":{"id":7}})");
+}
+
+// The copy is not marked as one, and no database is there at first to find it out.
+TEST_F(HttpSaga, AnOlderCopyOfTheLogDoesNotActOnADeadlineThatWasMet) {
+  const std::string steps = kCharge +
+                            std::string(
+                                "action = 'POST /'\ncompensation = 'POST /undo'\n"
+                                "pending_on = [202]\nmax_backoff_ms = 10\n") +
+                            counted_step("s", "c", "stock", {"action"});
+  saga_settings_ = "deadline_seconds = 3600\n";
+  serve_with(steps);
+  script(std::deque<Reply>(10'000, {202}));
+  client.start_saga("s", "k", "{}");
+  ASSERT_TRUE(eventually([&] { return !heard().empty(); }));
+  daemon.stop();
+  const std::filesystem::path copy = daemon.folder() / "copy";
+  std::filesystem::copy(daemon.data_dir(), copy);
+  script({});
+  daemon.start();
+  ASSERT_EQ(await("s", "k").state, State::Completed);
+  daemon.stop();
+  std::filesystem::remove_all(daemon.data_dir());
+  std::filesystem::rename(copy, daemon.data_dir());
+
+  // The daemon's clock starts behind its log's horizon.
+  const auto later = std::chrono::system_clock::now() + std::chrono::hours(2);
+  journal::SqliteLog(daemon.data_dir()).write({.horizon = std::chrono::floor<xa::Duration>(later)});
+  Proxy orders(bank.orders.port);
+  Proxy stock(bank.stock.port);
+  for (Proxy* link : {&orders, &stock}) link->refuse();
+  daemon.options.resources = {{"orders", bank.orders.via(orders.port()).url()},
+                              {"stock", bank.stock.via(stock.port()).url()}};
+  script({});
+  daemon.start();
+  ASSERT_TRUE(daemon.eventually_logs("cannot reach \"stock\""));
+  EXPECT_THAT(show("s", "k"), ContainsRegex("running.*has yet to reach a database"));
+  for (Proxy* link : {&orders, &stock}) link->heal();
+  EXPECT_EQ(await("s", "k").state, State::Parked);
+  EXPECT_THAT(heard(), IsEmpty());
+
+  ASSERT_EQ(daemon.tmctl({"accept", "--log", "--yes", "--reason", "it is all there is"}).status, 0);
+  EXPECT_TRUE(eventually([&] { return command("retry", "s", "k", {"--force"}).status == 0; }));
+  EXPECT_EQ(await("s", "k").state, State::Completed);
+  EXPECT_THAT(calls_made(bank), ElementsAre("a.action", "c.action"));
 }
 
 TEST_F(HttpSaga, AServiceThatIsDownParksItWithNothingInDoubt) {
@@ -223,11 +290,11 @@ TEST_F(SagaApi, OnlyTheNamedCertificatesMayUseARestrictedSaga) {
   };
   EXPECT_TRUE(as("portal").start_saga("s", "k", "{}", {.wait = kPatience}).ended());
   const Client stranger = as("reports");
-  EXPECT_THAT(thrown<Unavailable>([&] { stranger.start_saga("s", "l", "{}"); }).what(),
+  EXPECT_THAT(thrown<UsageError>([&] { stranger.start_saga("s", "l", "{}"); }).what(),
               HasSubstr("may not use that saga"));
 
   serve(port);
-  EXPECT_THROW(stranger.saga("s", "k"), Unavailable);
+  EXPECT_THROW(stranger.saga("s", "k"), UsageError);
   EXPECT_EQ(await("s", "k").state, State::Completed);
 }
 

@@ -43,6 +43,14 @@ TEST_F(SagaLog, ForgetsAnEndedSagaWithItsGuardRowsAndKeepsTheOthers) {
   EXPECT_THAT(etcd_server().keys(place_.prefix), Not(testing::Contains(HasSubstr("s/ended"))));
 }
 
+TEST_F(SagaLog, ADatabaseThatIsAwayKeepsOnlyItsOwnSagasFromBeingForgotten) {
+  serve("saga_retention_seconds = 2\n" + kTwoSteps + counted_step("t", "c", "orders", {"action"}));
+  ASSERT_EQ(run("s", "k").state, State::Completed);
+  tmctl({"drain", "stock", "--yes", "--reason", "as if it were down"});
+  ASSERT_EQ(run("t", "k").state, State::Completed);
+  EXPECT_TRUE(eventually([&] { return !client.saga("t", "k"); }));
+}
+
 TEST_F(SagaLog, ARestoredLogRepeatsNothingAndNamesTheSagasThatItHasLost) {
   serve(kTwoSteps);
   const std::string backup = daemon.folder() / "backup.db";
@@ -69,6 +77,9 @@ TEST_F(SagaLog, ARestoredLogRepeatsNothingAndNamesTheSagasThatItHasLost) {
   EXPECT_THAT(await("s", "known").trouble, HasSubstr("the log is an older copy"));
   EXPECT_TRUE(eventually_shows(daemon, {"audit", "--action", "saga-lost"}, "s/lost"));
   EXPECT_THAT(daemon.tmctl({"audit"}).out, Not(HasSubstr("s/known")));
+  EXPECT_THAT(thrown<Unavailable>([&] { client.saga("s", "lost"); }).what(),
+              HasSubstr("has lost it"));
+  EXPECT_THROW(run("s", "lost", R"({"retyped": 1})"), SagaConflict);
   EXPECT_THAT(calls_made(bank), IsEmpty());
 
   EXPECT_EQ(command("retry", "s", "known").status, 0);
@@ -115,6 +126,8 @@ TEST_F(SagaLog, ADeposedLeaderAddsNothingToWhatItsSuccessorDoes) {
   old.pause();
   etcd_server().depose(place_);
   const Daemon& successor = group.leader(&old);
+  ASSERT_TRUE(
+      eventually_shows(successor, {"saga", "show", "s", "--key", "k"}, "at +a action\ninput"));
   EXPECT_EQ(successor.tmctl({"saga", "abort", "s", "--key", "k", "--yes", "--reason", "x"}).status,
             0);
   blocker.reset();

@@ -62,7 +62,10 @@ TEST_F(SqlSaga, OneKeyIsOneSagaEvenAtOnceAndAfterARestart) {
 }
 
 TEST_F(SqlSaga, RefusesAStartThatCannotWork) {
-  serve("[limits]\nsagas = 1\n" + kPayments + counted_step("s", "a", "orders", {"action"}));
+  serve(
+      "[limits]\nsagas = 1\nsaga_input_bytes = 100\n"
+      "[sagas.refund]\ninput = { to = 'integer', amount = 'number', by.name = 'string' }\n" +
+      kPayments + counted_step("s", "a", "orders", {"action"}));
   for (const auto& [name, key, input, complaint] : std::vector<std::array<std::string, 4>>{
            {"trip", "k", "{}", "has no saga \"trip\""},
            {"pay", "", kTen, "a key is 1 to"},
@@ -72,11 +75,17 @@ TEST_F(SqlSaga, RefusesAStartThatCannotWork) {
            {"pay", "k", "{", "the input is not valid"},
            {"pay", "k", R"({"to": 1, "to": 2})", "stands twice"},
            {"pay", "k", R"({"from": 1, "to": 1})", "no value for \"amount\""},
+           {"refund", "k", kTen, "no value for \"by.name\""},
+           {"refund", "k", R"({"from":1,"to":1,"amount":1,"by":{"name":0}})", "of the type string"},
+           {"refund", "k", R"({"from":1,"to":1.5,"amount":1,"by":{"name":""}})", "type integer"},
+           {"refund", "k", R"({"from":1,"to":1,"amount":"1","by":{"name":""}})", "type number"},
            {"pay", "k", std::string(70'000, ' '), "more than 65536 bytes"}}) {
     const std::array start{name, key, input};
     EXPECT_THAT(thrown<UsageError>([&] { run(start[0], start[1], start[2]); }).what(),
                 HasSubstr(complaint));
   }
+  const auto large = [&] { run("s", "large", fmt::format(R"({{"a": "{:100}"}})", "")); };
+  EXPECT_THAT(thrown<Unavailable>(large).what(), HasSubstr("limit of 100 bytes"));
   const auto blocker = block(bank.orders, "a.action");
   client.start_saga("s", "first", "{}");
   EXPECT_THAT(thrown<Unavailable>([&] { run("s", "second"); }).what(), HasSubstr("limit of 1"));
@@ -213,6 +222,8 @@ TEST_F(SqlSaga, ListsMoreThanAPage) {
   };
   EXPECT_EQ(listed("running"), kThreads * kEach);
   EXPECT_THAT(client.saga("s", "0-0").value().trouble, HasSubstr("drained"));
+  EXPECT_THAT(metrics(),
+              HasSubstr(fmt::format("tmd_sagas_held_up{{saga=\"s\"}} {}\n", kThreads * kEach)));
   daemon.tmctl({"drain", "orders", "--undo", "--yes", "--reason", "go on"});
   EXPECT_TRUE(eventually([&] { return listed("running") == 0; }));
   EXPECT_EQ(listed("completed"), kThreads * kEach);

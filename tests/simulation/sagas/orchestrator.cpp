@@ -7,18 +7,16 @@
 
 namespace tmd::simulation {
 
-Orchestrator::Orchestrator(Estate& estate, bool restored)
+Orchestrator::Orchestrator(Estate& estate)
     : estate_(estate),
       stage_(estate.stage),
       number_(++estate.leader),
       name_(fmt::format("tmd {}", number_)),
-      distrust_(restored ? "the log is an older copy" : ""),
+      stale_(estate.stale),
       scheduler_(*this, estate.settings, read_disk(), stage_.now()) {
   for (const char* database : {"db0", "db1"}) survey(database);
-  if (restored) {
-    scheduler_.hold(sagas::Hold::LogRestored, std::nullopt, stage_.now());
-    scheduler_.flush([this](Time) { distrust_.clear(); });
-  }
+  // A backup is marked. Any other copy passes for the log until a database finds it out.
+  if (stale_) after(stage_.chance(50) ? 0ms : stage_.a_while(), [this](Time) { distrust_log(); });
   stir();
 }
 
@@ -103,6 +101,21 @@ void Orchestrator::stir() {
   });
 }
 
+// The search for lost sagas is taken to find each one, also if it has only called the service.
+void Orchestrator::distrust_log() {
+  distrust_ = "the log is an older copy";
+  scheduler_.hold(sagas::Hold::LogRestored, std::nullopt, stage_.now());
+  for (const auto& [name, truth] : estate_.places.truths) {
+    if (truth.id.empty() || scheduler_.holds(name) || estate_.disk.records.contains(name)) continue;
+    scheduler_.note_lost(name, truth.id);
+  }
+  scheduler_.flush([this](Time) {
+    distrust_.clear();
+    stale_ = false;
+    if (estate_.leader == number_) estate_.stale = false;
+  });
+}
+
 // Until its successor has been there, a deposed leader can go on using a database.
 void Orchestrator::survey(const std::string& database) {
   after(stamped_.contains(database) ? 2s : stage_.latency() + 1ms, [this, database](Time now) {
@@ -139,7 +152,7 @@ void Orchestrator::read_disk_where(std::function<bool(const xa::SagaRecord&)> wa
 
 void Orchestrator::store(const xa::SagaChanges& changes) {
   SagaDisk& disk = estate_.disk;
-  disk.notes.insert(changes.notes.begin(), changes.notes.end());
+  for (const auto& [name, body] : changes.notes) disk.notes[name] = body;
   for (const xa::SagaRecord& record : changes.records) {
     if (std::exchange(disk.records[record.name], record).finished) {
       throw Violation("{} is written again after its end", record.name);
@@ -148,7 +161,7 @@ void Orchestrator::store(const xa::SagaChanges& changes) {
     stage_.trace(name_, "has {} durable, in stage {} at step {}", saga.key,
                  static_cast<int>(saga.stage), saga.position);
     Truth& truth = estate_.places.truths.at(record.name);
-    truth.started = true;
+    truth.id = saga.id;
     truth.turned = truth.turned || sagas::Saga(saga).turned();
     if (record.finished) estate_.ends[record.name] = saga.stage;
     if (std::ranges::count(saga.timeline, sagas::Event::Kind::TooLate, &sagas::Event::kind) > 0) {

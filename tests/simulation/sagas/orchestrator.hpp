@@ -23,7 +23,7 @@ struct Estate {
   SagaDisk disk;
   std::uint32_t leader = 0;  // the only incarnation that can use the disk
   int restores = 0;
-  std::set<std::string> lost;                // by a restore
+  bool stale = false;  // the disk is an older copy, and has no holds on its sagas yet
   std::map<std::string, Time> down_until;    // by place
   std::map<std::string, sagas::Stage> ends;  // as they became durable
 };
@@ -31,7 +31,7 @@ struct Estate {
 class Orchestrator final : public sagas::Runtime {
  public:
   // It deposes its predecessor.
-  Orchestrator(Estate& estate, bool restored);
+  explicit Orchestrator(Estate& estate);
 
   // Runs it on the daemon's thread, unless the daemon is dead by then.
   void after(Duration delay, std::function<void(Time)> event);
@@ -41,7 +41,8 @@ class Orchestrator final : public sagas::Runtime {
 
   void write(xa::SagaChanges changes, std::function<void(Time)> durable) override;
   std::string log_trouble() const override { return distrust_; }
-  bool may_be_lost(const std::string& name) const override { return estate_.lost.contains(name); }
+  bool log_judged() const override { return !stamped_.empty() && !stale_; }
+  bool unsearched(const std::string& /*resource*/) const override { return false; }
   void find(std::vector<std::string> names, Read read) override;
   void read_finished(xa::SagaMark after, Time before, std::size_t limit, Read read) override;
   sagas::Access access(const sagas::Place& place, Time now) override;
@@ -56,6 +57,7 @@ class Orchestrator final : public sagas::Runtime {
 
   sagas::Legacy read_disk() const;
   void stir();
+  void distrust_log();
   void survey(const std::string& database);
   void on_disk(std::function<std::function<void(Time)>()> job);
   void read_disk_where(std::function<bool(const xa::SagaRecord&)> wanted, std::size_t limit,
@@ -69,6 +71,7 @@ class Orchestrator final : public sagas::Runtime {
   Stage& stage_;
   const std::uint32_t number_;
   std::string name_;
+  bool stale_;
   std::string distrust_;
   std::map<std::string, Time> stamped_;
   Time disk_free_at_;

@@ -21,7 +21,7 @@ void require(bool holds, const Errand& errand, std::string_view otherwise) {
 
 void Truth::take_effect(const Errand& errand) {
   const std::size_t step = errand.position;
-  require(started, errand, "before the start is durable");
+  require(!id.empty(), errand, "before the start is durable");
   require(effects.emplace(step, errand.call).second, errand, "twice");
   require(turned || errand.call != Call::Compensation, errand, "before the turn is durable");
   if (overruled || (errand.call == Call::Action && harmless(*definition, step))) return;
@@ -61,6 +61,7 @@ StepResult Places::call_database(const Errand& errand, std::uint32_t incarnation
 
   const auto found = database_rows_.find(errand.guard_row());
   Row row = found == database_rows_.end() ? Row() : found->second;
+  if (errand.call == Call::Compensation && row.state == guard::State::New) return {Kind::Hopeless};
   const auto [verdict, next] = guard::rule(errand.call, row.state);
   if (verdict == guard::Verdict::Run) {
     if (turns_down(errand)) return {Kind::Rejected};

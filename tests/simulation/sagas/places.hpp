@@ -19,7 +19,7 @@ using sagas::StepResult;
 struct Truth {
   sagas::SharedDefinition definition;
   std::optional<std::size_t> doomed;  // the step whose action is always turned down
-  bool started = false;               // durably
+  std::string id;                     // once its start is durable
   bool turned = false;                // durably
   bool overruled = false;             // an operator has gone against the evidence
   std::optional<sagas::Stage> told;   // the end that a client has heard of

@@ -54,7 +54,7 @@ class SagaWorld {
   }
 
   void run() {
-    daemons_.emplace_back(estate_, false);
+    daemons_.emplace_back(estate_);
     for (int number = 1 + stage_.below(4); number > 0; --number) add_saga(number);
     patrol();
     run_until(stage_.now() + stage_.one_of({100ms, 2000ms, 10'000ms}), [] { return false; });
@@ -100,15 +100,15 @@ class SagaWorld {
     stage_.after(stage_.up_to(20ms), stage_.outside, [this, &truth, key] { start(truth, key); });
   }
 
-  // Like a client, it repeats the start until it has heard of an end.
+  // Like a client, it repeats the start until the saga has ended.
   void start(Truth& truth, const std::string& key) {
     const std::string name = sagas::record_name(truth.definition->name, key);
-    if (truth.told || estate_.ends.contains(name)) return;
+    if (estate_.ends.contains(name)) return;
     const auto heard = [this, &truth, name,
                         restores = estate_.restores](const sagas::Reply& reply) {
       if (!reply.saga || restores != estate_.restores) return;
-      if (!truth.started) throw Violation("{} is acknowledged before it is durable", name);
-      if (reply.saga->finished()) truth.told = reply.saga->state().stage;
+      if (truth.id.empty()) throw Violation("{} is acknowledged before it is durable", name);
+      if (reply.saga->finished() && !truth.told) truth.told = reply.saga->state().stage;
     };
     Orchestrator& daemon = leader();
     daemon.after(stage_.up_to(2ms), [&daemon, &truth, key, heard](Time now) {
@@ -141,11 +141,7 @@ class SagaWorld {
     }
   }
 
-  // A restored log stays distrusted until the holds on its sagas are durable.
-  void take_over() {
-    const bool distrusted = !leader().log_trouble().empty();
-    daemons_.emplace_back(estate_, distrusted);
-  }
+  void take_over() { daemons_.emplace_back(estate_); }
 
   // The operator starts again the sagas that the log has lost.
   void restore() {
@@ -153,12 +149,15 @@ class SagaWorld {
     for (Orchestrator& daemon : daemons_) daemon.host.alive = false;
     ++estate_.restores;
     std::tie(estate_.disk, estate_.ends) = backup_;
-    daemons_.emplace_back(estate_, true);
+    estate_.stale = true;
+    take_over();
     for (auto& [name, truth] : estate_.places.truths) {
-      truth.told.reset();
-      if (estate_.disk.records.contains(name)) continue;
-      estate_.lost.insert(name);
-      start(truth, name.substr(name.find('/') + 1));
+      // One that was turned back before it had any effect may run after all.
+      const auto undone = [](const auto& effect) { return effect.second == Call::Compensation; };
+      if (truth.told == sagas::Stage::Compensated && std::ranges::none_of(truth.effects, undone)) {
+        truth.told.reset();
+      }
+      if (!estate_.disk.records.contains(name)) start(truth, name.substr(name.find('/') + 1));
     }
   }
 
@@ -173,7 +172,6 @@ class SagaWorld {
     daemon.after(0ms, [this, &daemon, name, verb, overrules](Time now) {
       const xa::Ruling ruling = daemon.scheduler().rule(name, {verb}, now);
       if (!ruling.refusal.empty()) return;
-      if (ruling.consequence.find("takes your word") != std::string::npos) return;
       stage_.trace("operator", "{}: {}", name, ruling.consequence);
       if (overrules) estate_.places.truths.at(name).overruled = true;
       if (verb == Verb::Abort) stage_.saw("a saga is aborted", name);
