@@ -469,9 +469,10 @@ components:
         - DRAIN
         - UNDRAIN
         - HAND_OVER
-        - RETRY_SAGA  # for these three the target is NAME/KEY
+        - RETRY_SAGA  # for these four the target is NAME/KEY
         - SKIP_SAGA
         - ABORT_SAGA
+        - DENY_SAGA_ACTION  # it is turning back, and its action in doubt has no effect
         - RETRY_MESSAGE  # for these two the target is ROUTE/ID, or ROUTE/* for all that are parked
         - DISCARD_MESSAGE
     Options:
