@@ -36,7 +36,7 @@ void memory(int transactions, bool on_databases) {
     while (std::cmp_less(done, transactions / kReadings * reading)) {
       done += run({.clients = kBusyClients, .length = std::chrono::seconds(1)}).size();
     }
-    fmt::print("| {} | {:.1f} |\n", done, megabytes(daemon.process(), "VmRSS:"));
+    fmt::print("| {} | {:.1f} |\n", done, test::megabytes(daemon.process().id(), "VmRSS:"));
   }
 }
 

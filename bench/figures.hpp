@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <fstream>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -29,16 +28,6 @@ inline double percentile(std::vector<double> values, int percent) {
 }
 
 inline double median(const std::vector<double>& values) { return percentile(values, 50); }
-
-// `field` is one of /proc/PID/status, such as "VmRSS:". It is 0 once the process has ended.
-inline double megabytes(const test::Process& process, const std::string& field) {
-  std::ifstream status(fmt::format("/proc/{}/status", process.id()));
-  for (std::string word; status >> word && word != field;) {
-  }
-  double kilobytes = 0;
-  status >> kilobytes;
-  return kilobytes / 1024;
-}
 
 inline const char* name_of(const test::MysqlServer& server) {
   return server.is_mariadb() ? "MariaDB" : "MySQL";

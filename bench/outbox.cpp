@@ -154,7 +154,7 @@ Drained drain_by_relay(PostOffice& office, const Way& way, int messages) {
   if (route.source->number("SELECT count(*) FROM tmd_outbox") > 0) {
     drained.all = seconds_until_none("1 = 1 LIMIT 1");
   }
-  drained.megabytes = megabytes(route.daemon.process(), "VmHWM:");
+  drained.megabytes = megabytes(route.daemon.process().id(), "VmHWM:");
   route.await(messages);
   return drained;
 }

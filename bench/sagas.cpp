@@ -103,7 +103,7 @@ void waiting_sagas(int count) {
   daemon.start();
   start_many(Client(daemon.socket()), count);
   await_change(bank.orders, count, 200ms);
-  const double waiting = megabytes(daemon.process(), "VmRSS:");
+  const double waiting = megabytes(daemon.process().id(), "VmRSS:");
 
   daemon.kill();
   mysql.start();
@@ -118,7 +118,7 @@ void waiting_sagas(int count) {
       "completed | Most MB since |\n|--:|--:|--:|--:|--:|\n| {} | {:.0f} | {:.2f} | {:.0f} | "
       "{:.0f} |\n",
       count, waiting, resumed, milliseconds_since(start) / 1000,
-      megabytes(daemon.process(), "VmHWM:"));
+      megabytes(daemon.process().id(), "VmHWM:"));
 }
 
 }  // namespace tmd::bench

@@ -26,7 +26,7 @@ void time_command(const std::string& what, const Command& command) {
   const Process process(command);
   double peak = 0;
   while (process.running()) {
-    peak = std::max(peak, megabytes(process, "VmHWM:"));
+    peak = std::max(peak, megabytes(process.id(), "VmHWM:"));
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   if (process.wait() != 0) throw std::runtime_error(what + ": " + process.err());

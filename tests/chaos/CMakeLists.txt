@@ -12,11 +12,12 @@ target_link_libraries(test_crash PRIVATE tmd::test_audit)
 target_compile_definitions(test_crash PRIVATE TMD_STALLED_SYNC="$<TARGET_FILE:stalled_sync>")
 add_dependencies(test_crash stalled_sync)
 
-tmd_test_program(audit audit_test.cpp mail_audit_test.cpp saga_audit_test.cpp)
+tmd_test_program(audit audit_test.cpp levels_test.cpp mail_audit_test.cpp saga_audit_test.cpp)
 target_link_libraries(test_audit PRIVATE tmd::test_audit tmd::test_fixtures)
 add_dependencies(test_audit tmd tmctl)
 
-tmd_program(chaos addressee.cpp customer.cpp mail.cpp main.cpp sagas.cpp storm.cpp town.cpp)
+tmd_program(chaos addressee.cpp customer.cpp gauges.cpp mail.cpp main.cpp readers.cpp sagas.cpp
+  storm.cpp town.cpp)
 tmd_test_code(chaos)
 target_link_libraries(chaos PRIVATE tmd::test_audit CLI11::CLI11)
 add_dependencies(chaos tmd tmctl)

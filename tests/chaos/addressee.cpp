@@ -17,6 +17,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kAddresseesPause{20};
 
+std::chrono::seconds keep_ids{};  // set once, before any thread starts
+
 // One connection to the database in which messages take effect.
 class Desk {
  public:
@@ -28,6 +30,8 @@ class Desk {
       fmt::print(stderr, "again by {}\n", topic);
     }
   }
+
+  void prune() { inbox_.prune(); }
 
   std::size_t consume() {
     return inbox_.consume("inbox", [this](const InboxMessage& message) {
@@ -44,7 +48,7 @@ class Desk {
   }
 
   std::unique_ptr<Session> session_;
-  Inbox inbox_{Guard([this] { return borrow(*session_); })};
+  Inbox inbox_{Guard([this] { return borrow(*session_); }, {.keep = keep_ids})};
 };
 
 // Begins anew after each failure of a server.
@@ -62,6 +66,10 @@ void read_inbox(const Address& database) {
   for (Desk desk(database);;) {
     if (desk.consume() == 0) std::this_thread::sleep_for(kAddresseesPause);
   }
+}
+
+void prune_ids(const Address& database) {
+  for (Desk desk(database);; std::this_thread::sleep_for(std::chrono::seconds(5))) desk.prune();
 }
 
 void read_queue(std::uint16_t port, const std::string& name, const Address& database) {
@@ -94,15 +102,15 @@ std::string payload_of(const Letter& letter) {
   return fmt::format("{} {}", letter.number, std::string(padding, '.'));
 }
 
-Addressee::Addressee(const Bank& bank, std::uint16_t broker_port)
-    : Service(SIGTERM), bank_(bank), broker_port_(broker_port) {}
+Addressee::Addressee(const Bank& bank, std::uint16_t broker_port, std::chrono::seconds keep)
+    : Service(SIGTERM), bank_(bank), broker_port_(broker_port), keep_(keep) {}
 
 std::string Addressee::url(const std::string& resource) const {
   return fmt::format("http://127.0.0.1:{}/{}", port_.number(), resource);
 }
 
 Command Addressee::prepare_launch() {
-  std::string input = fmt::format("{} {}", port_.number(), broker_port_);
+  std::string input = fmt::format("{} {} {}", port_.number(), broker_port_, keep_.count());
   for (const Address& database : {bank_.orders, bank_.stock}) {
     input += fmt::format(" {} {} {} {}\n", database.port, database.user, database.password,
                          database.database);
@@ -117,7 +125,9 @@ void be_addressee(std::istream& input) {
   std::uint16_t port = 0;
   std::uint16_t broker_port = 0;
   input.exceptions(std::ios::failbit);
-  input >> port >> broker_port;
+  int keep = 0;
+  input >> port >> broker_port >> keep;
+  keep_ids = std::chrono::seconds(keep);
   std::map<std::string, Address> databases{{"orders", {Dialect::PostgreSQL}},
                                            {"stock", {Dialect::MySQL}}};
   std::vector<std::jthread> readers;
@@ -125,6 +135,7 @@ void be_addressee(std::istream& input) {
     Address& database = entry.second;
     input >> database.port >> database.user >> database.password >> database.database;
     readers.emplace_back(persist, [&] { read_inbox(database); });
+    readers.emplace_back(persist, [&] { prune_ids(database); });
     readers.emplace_back(persist, [&] { read_queue(broker_port, entry.first, database); });
   }
   const Receiver receiver(

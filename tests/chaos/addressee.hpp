@@ -25,7 +25,7 @@ std::string payload_of(const Letter& letter);
 // Not running until start().
 class Addressee final : public Service {
  public:
-  Addressee(const Bank& bank, std::uint16_t broker_port);
+  Addressee(const Bank& bank, std::uint16_t broker_port, std::chrono::seconds keep);
 
   std::string url(const std::string& resource) const;
 
@@ -35,6 +35,7 @@ class Addressee final : public Service {
 
   const Bank& bank_;
   std::uint16_t broker_port_;
+  std::chrono::seconds keep_;
   Port port_;
 };
 

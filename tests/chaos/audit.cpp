@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "xa/ids.hpp"
+
 namespace tmd::test {
 namespace {
 
@@ -43,7 +45,8 @@ std::string split(const std::string& id, const Route& route, const Books& books)
   return {};
 }
 
-Findings audit_transaction(const std::string& id, const History& history, const Books& books) {
+Findings audit_transaction(const std::string& id, const History& history, const Books& books,
+                           xa::Time horizon) {
   Findings findings = history.breaches;
   const bool committed = books.mention(id);
   if (std::string wrong = committed ? split(id, *history.route, books) : ""; !wrong.empty()) {
@@ -67,8 +70,9 @@ Findings audit_transaction(const std::string& id, const History& history, const 
     }
   }
   // A rollback may leave no trace, but a commit always has a record or a witness.
+  const bool remembered = xa::TxId::parse(id).value_or(xa::TxId{}).begun >= horizon;
   const Outcome last = history.inquiries.back();
-  if (last == Outcome::InProgress || (last == Outcome::Unknown && committed)) {
+  if (last == Outcome::InProgress || (last == Outcome::Unknown && committed && remembered)) {
     refute("in the end outcome() said", last);
   }
   return findings;
@@ -108,12 +112,12 @@ void inquire_about_all(Testimony& testimony, const std::string& socket) {
   }
 }
 
-Findings audit(const Testimony& testimony, const Books& books) {
+Findings audit(const Testimony& testimony, const Books& books, xa::Time horizon) {
   Findings findings;
   audit_side("orders", books.orders, testimony, findings);
   audit_side("stock", books.stock, testimony, findings);
   for (const auto& [id, history] : testimony) {
-    for (const std::string& finding : audit_transaction(id, history, books)) {
+    for (const std::string& finding : audit_transaction(id, history, books, horizon)) {
       findings.push_back(fmt::format("{} ({}): {}", id, history.route->name, finding));
     }
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tests/chaos/testimony.hpp"
+#include "xa/time.hpp"
 
 namespace tmd::test {
 
@@ -37,7 +38,8 @@ Findings leftovers(const Bank& bank, const std::string& socket);
 // Adds what outcome() says of each transaction, once it no longer says "in progress".
 void inquire_about_all(Testimony& testimony, const std::string& socket);
 
-// For a bank that has come to rest, after inquire_about_all().
-Findings audit(const Testimony& testimony, const Books& books);
+// For a bank that has come to rest, after inquire_about_all(). The daemon may have forgotten what
+// began before the horizon.
+Findings audit(const Testimony& testimony, const Books& books, xa::Time horizon = {});
 
 }  // namespace tmd::test

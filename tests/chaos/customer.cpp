@@ -44,6 +44,9 @@ Errand random_errand(Dice& dice) {
                             .patience = dice.percent(20) ? dice.up_to(100ms) : kUsualTimeout},
                 .hooks = dawdling(dice),
                 .parts_leave = dice.percent(10)};
+  // So that a snapshot can tell the entries that must have a counterpart.
+  const bool alone = errand.route->orders.writes != errand.route->stock.writes;
+  errand.transfer.amount = 2 * errand.transfer.amount + (alone ? 1 : 0);
   if (dice.percent(8)) {
     errand.ending = dice.percent(50) ? Errand::Ending::Rollback : Errand::Ending::CommitAfterError;
   }

@@ -24,8 +24,12 @@ class Mail final : public Workload {
   using Steady = std::chrono::steady_clock;
 
  public:
-  Mail(const Bank& bank, std::uint32_t seed, int messages, std::chrono::seconds time)
-      : bank_(bank), seeds_(seed), messages_(messages), time_(time) {
+  Mail(const Bank& bank, std::uint32_t seed, int messages, Span span)
+      : bank_(bank),
+        seeds_(seed),
+        messages_(messages),
+        time_(span.time),
+        retention_(span.retention) {
     for (const std::string& resource : kMailResources) {
       const auto session = connect(database(resource));
       const char* columns = "topic VARCHAR(8), k VARCHAR(16), n BIGINT";
@@ -41,9 +45,10 @@ class Mail final : public Workload {
     std::string routes;
     for (const std::string& from : kMailResources) {
       const std::string& to = other_than(from);
-      const std::array targets{fmt::format("'resource:{}'", to),
-                               fmt::format("'{}'\nconcurrency = 8", addressee_.url(to)),
-                               fmt::format("'{}'\nrouting_key = '{}'", broker_.url(), to)};
+      const std::array targets{
+          fmt::format("'resource:{}'\nremember_seconds = {}", to, retention_.count()),
+          fmt::format("'{}'\nconcurrency = 8", addressee_.url(to)),
+          fmt::format("'{}'\nrouting_key = '{}'", broker_.url(), to)};
       for (std::size_t i = 0; i < targets.size(); ++i) {
         routes += fmt::format(
             "[outbox.{0}-{1}]\nfrom = '{0}'\ntopic = '{1}'\nmax_backoff_ms = 2000\nto = {2}\n",
@@ -71,7 +76,7 @@ class Mail final : public Workload {
     };
     std::vector<Plague> all{{16s, of("receiver", addressee_)}};
     // On a busy machine, its restart would take most of a short run.
-    if (time_ > 60s) all.push_back({60s, of("RabbitMQ", broker_)});
+    if (time_ > 40s) all.push_back({60s, of("RabbitMQ", broker_)});
     return all;
   }
 
@@ -119,7 +124,7 @@ class Mail final : public Workload {
     std::optional<Teller> teller;
     while (!stop.stop_requested() && committed_ < messages_) {
       std::this_thread::sleep_for(dice.up_to(20ms));
-      if (Steady::now() < began_ + time_ * 2 / 3 * committed_.load() / messages_) continue;
+      if (Steady::now() < began_ + time_ * committed_.load() / messages_) continue;
       try {
         if (!teller) teller.emplace(bank_);
         committed_ += dice.percent(10) ? publish_globally(client, *teller, dice)
@@ -216,8 +221,9 @@ class Mail final : public Workload {
   Dice seeds_;
   const int messages_;
   const Steady::duration time_;
+  const std::chrono::seconds retention_;
   Broker broker_;
-  Addressee addressee_{bank_, broker_.port()};
+  Addressee addressee_{bank_, broker_.port(), retention_};
 
   std::string addresses_;
   Steady::time_point began_;
@@ -229,9 +235,9 @@ class Mail final : public Workload {
 
 }  // namespace
 
-Workload::Maker mail(int messages, std::chrono::seconds time) {
+Workload::Maker mail(int messages, Span span) {
   return [=](const Bank& bank, std::uint32_t seed) {
-    return std::make_unique<Mail>(bank, seed, messages, time);
+    return std::make_unique<Mail>(bank, seed, messages, span);
   };
 }
 

@@ -5,13 +5,11 @@
 // in the table "published", from its own transaction, so that table is what the audit goes by.
 #pragma once
 
-#include <chrono>
-
 #include "tests/chaos/workload.hpp"
 
 namespace tmd::test {
 
-// At least so many to each kind of destination, spread over most of that time.
-Workload::Maker mail(int messages, std::chrono::seconds time);
+// At least so many to each kind of destination.
+Workload::Maker mail(int messages, Span span);
 
 }  // namespace tmd::test

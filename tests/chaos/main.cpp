@@ -9,7 +9,9 @@
 
 #include "tests/chaos/addressee.hpp"
 #include "tests/chaos/customer.hpp"
+#include "tests/chaos/gauges.hpp"
 #include "tests/chaos/mail.hpp"
+#include "tests/chaos/readers.hpp"
 #include "tests/chaos/sagas.hpp"
 #include "tests/chaos/storm.hpp"
 
@@ -83,23 +85,46 @@ Tally print_answers(const Town& town) {
   return total;
 }
 
-// How long the faults go on.
-struct Length {
+struct Plan {
   int seconds = 60;
-  int failovers = 0;  // if any, these count instead, and the log is in etcd
+  int failovers = 0;  // if any, these count instead
+  bool etcd = false;
+  bool soak = false;
+  int messages = 0;
+  int sagas = 0;
+
+  // A soak needs a steady load to its end. Otherwise the work gets time to end under faults, and
+  // the audit can ask about all of it.
+  Span span() const {
+    const std::chrono::seconds time(failovers > 0 ? 5 * failovers : seconds);
+    return soak ? Span{time, std::chrono::minutes(2)} : Span{time * 2 / 3, std::chrono::days(100)};
+  }
+
+  std::vector<Workload::Maker> workloads() const {
+    std::vector<Workload::Maker> all{readers()};
+    if (messages > 0) all.push_back(mail(messages, span()));
+    if (sagas > 0) all.push_back(saga_workload(sagas, span()));
+    return all;
+  }
 };
 
-Findings weather(Town& town, const Length& length, std::uint32_t seed) try {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(length.seconds);
-  const FaultCounts faults = storm(town, seed, [&] {
-    const bool long_enough = town.etcd ? town.changes_of_leader() >= length.failovers
-                                       : std::chrono::steady_clock::now() >= end;
+Findings weather(Town& town, const Plan& plan, std::uint32_t seed) try {
+  using Steady = std::chrono::steady_clock;
+  const auto end = Steady::now() + std::chrono::seconds(plan.seconds);
+  const auto truce =
+      plan.soak ? end - std::chrono::seconds(plan.seconds / 2) : Steady::time_point::max();
+  const auto over = [&] {
+    const bool long_enough =
+        plan.failovers > 0 ? town.changes_of_leader() >= plan.failovers : Steady::now() >= end;
     return interrupted || (long_enough && std::ranges::all_of(town.workloads, &Workload::done));
-  });
+  };
+  Gauges gauges(town, truce);
+  const FaultCounts faults = storm(town, seed, over, truce);
   if (interrupted) return {"the run was interrupted"};
   print_faults(faults);
   if (town.etcd) fmt::print("\nThe leader changed {} times.\n", town.changes_of_leader());
-  Findings findings = town.close();
+  Findings findings = plan.soak ? gauges.close() : Findings{};
+  std::ranges::move(town.close(), std::back_inserter(findings));
   if (print_answers(town).committed == 0) findings.emplace_back("nothing was committed");
   require_commits(town, findings);
   return findings;
@@ -107,16 +132,15 @@ Findings weather(Town& town, const Length& length, std::uint32_t seed) try {
   return {error.what()};
 }
 
-int run_chaos(const Length& length, const std::vector<Workload::Maker>& workloads,
-              std::uint32_t seed) {
+int run_chaos(const Plan& plan, std::uint32_t seed) {
   // Dying at once could leave a server paused for good.
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = true; });
 
   Dice seeds(seed);
-  Town town(seeds.seed(), length.failovers > 0, workloads);
+  Town town(seeds.seed(), plan.etcd || plan.failovers > 0, plan.span().retention, plan.workloads());
   std::cout << "Seed " << seed << ", on\n  " << town.postgres.version() << "\n  "
             << town.mysql.version() << std::endl;
-  Findings findings = weather(town, length, seeds.seed());
+  Findings findings = weather(town, plan, seeds.seed());
   if (findings.empty()) {
     fmt::print("\nNo split transaction, no false answer, and nothing prepared or locked.\n");
     return 0;
@@ -136,40 +160,34 @@ int run_chaos(const Length& length, const std::vector<Workload::Maker>& workload
 }  // namespace tmd::test
 
 int main(int argc, char** argv) try {
-  tmd::test::Length length;
+  tmd::test::Plan plan;
   std::uint32_t seed = std::random_device{}();
-  int messages = 0;
-  int sagas = 0;
   bool customer = false;
   bool addressee = false;
   CLI::App app("Makes transfers under random faults, and checks every answer.", "scripts/chaos");
-  app.add_option("--seconds", length.seconds, "How long the faults go on")
+  app.add_option("--seconds", plan.seconds, "How long the faults go on")
       ->check(CLI::Range(1, 1'000'000))
       ->capture_default_str();
-  app.add_option("--failovers", length.failovers,
-                 "Run three daemons on three etcd members, until so many changes of leader")
+  app.add_option("--failovers", plan.failovers, "As --etcd, until so many changes of leader")
       ->check(CLI::Range(1, 1'000'000))
       ->excludes("--seconds");
-  app.add_option("--messages", messages,
+  app.add_flag("--etcd", plan.etcd, "Run three daemons on three etcd members");
+  app.add_flag("--soak", plan.soak,
+               "Let the daemons live after half the time, and require that memory, descriptors, "
+               "the log and tmd's tables level off")
+      ->excludes("--failovers");
+  app.add_option("--messages", plan.messages,
                  "Also relay so many to each kind of destination; the faults go on until then")
       ->check(CLI::Range(1, 100'000'000));
-  app.add_option("--sagas", sagas, "Also run so many; the faults go on until all have started")
+  app.add_option("--sagas", plan.sagas, "Also run so many; the faults go on until all have started")
       ->check(CLI::Range(100, 1'000'000));
   app.add_option("--seed", seed, "Fixes the choice of faults and transfers, but not their timing");
   app.add_flag("--customer", customer)->group("");
   app.add_flag("--addressee", addressee)->group("");
   CLI11_PARSE(app, argc, argv);
 
-  std::vector<tmd::test::Workload::Maker> workloads;
-  if (messages > 0) {
-    workloads.push_back(tmd::test::mail(messages, std::chrono::seconds(length.seconds)));
-  }
-  if (sagas > 0) {
-    const std::chrono::seconds time(length.failovers > 0 ? 5 * length.failovers : length.seconds);
-    workloads.push_back(tmd::test::saga_workload(sagas, time));
-  }
   if (addressee) tmd::test::be_addressee(std::cin);
-  if (!customer) return tmd::test::run_chaos(length, workloads, seed);
+  if (!customer) return tmd::test::run_chaos(plan, seed);
   tmd::test::be_customer(std::cin);
   return 0;
 } catch (const std::exception& error) {

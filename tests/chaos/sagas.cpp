@@ -76,8 +76,8 @@ class Sagas final : public Workload {
   using Steady = std::chrono::steady_clock;
 
  public:
-  Sagas(const Bank& bank, std::uint32_t seed, int count, std::chrono::seconds time)
-      : bank_(bank), dice_(seed), time_(time), orders_(count) {
+  Sagas(const Bank& bank, std::uint32_t seed, int count, Span span)
+      : bank_(bank), dice_(seed), span_(span), orders_(count) {
     for (const Address& database : {bank.orders, bank.stock}) {
       connect(database)->exec("CREATE TABLE deeds (saga VARCHAR(16), deed VARCHAR(16))");
     }
@@ -100,6 +100,7 @@ class Sagas final : public Workload {
     for (int number = 0; number < kStarters; ++number) {
       threads_.emplace_back([this](const std::stop_token& stop) { start_sagas(stop); });
     }
+    threads_.emplace_back([this](const std::stop_token& stop) { collect_ends(stop); });
   }
 
   std::vector<Plague> plagues() override {
@@ -125,20 +126,19 @@ class Sagas final : public Workload {
     threads_.clear();
     Findings findings;
     const Client client(addresses_);
-    std::vector<std::optional<Saga>> ends;
     const auto deadline = Steady::now() + 2 * kPatience;
-    for (const Order& order : orders_) {
-      const auto wait = std::chrono::ceil<std::chrono::milliseconds>(deadline - Steady::now());
-      ends.push_back(client.saga(order.script->name, std::to_string(ends.size()), {.wait = wait}));
+    while (ends_.size() < orders_.size()) {
+      ends_.push_back(
+          next_end(client, std::chrono::ceil<std::chrono::milliseconds>(deadline - Steady::now())));
     }
     shop_.stop();  // which waits for the requests that are still stalling
 
     std::map<std::string, Deeds> deeds = all_deeds();
     std::map<std::string, int> counts;
     for (std::size_t i = 0; i < orders_.size(); ++i) {
-      const std::string finding = judge(orders_[i], ends[i], deeds[std::to_string(i)]);
+      const std::string finding = judge(orders_[i], ends_[i], deeds[std::to_string(i)]);
       if (!finding.empty()) findings.push_back(fmt::format("saga {} {}", i, finding));
-      if (ends[i]) ++counts[ending_of(*ends[i])];
+      if (ends_[i]) ++counts[ending_of(*ends_[i])];
     }
     fmt::print("\n| Sagas | Count |\n|---|--:|\n");
     for (const auto& [ending, count] : counts) fmt::print("| {} | {} |\n", ending, count);
@@ -158,13 +158,34 @@ class Sagas final : public Workload {
     const Client client(addresses_, {.connect_timeout = 200ms});
     for (std::size_t number = taken_++; number < orders_.size(); number = taken_++) {
       Order& order = orders_[number];
-      const auto due = began_ + time_ * 2 / 3 * number / orders_.size();
+      const auto due = began_ + Steady::duration(span_.time) * number / orders_.size();
       while (Steady::now() < due || !try_start(client, number, order)) {
         if (stop.stop_requested()) return;
         std::this_thread::sleep_for(20ms);
       }
       ++started_;
     }
+  }
+
+  // While the daemon still remembers them.
+  void collect_ends(const std::stop_token& stop) {
+    const Client client(addresses_, {.connect_timeout = 200ms});
+    while (!stop.stop_requested() && ends_.size() < orders_.size()) {
+      try {
+        if (std::optional<Saga> end = next_end(client, 500ms); end && end->ended()) {
+          ends_.push_back(std::move(end));
+        } else {
+          std::this_thread::sleep_for(200ms);
+        }
+      } catch (const Error&) {
+        std::this_thread::sleep_for(200ms);
+      }
+    }
+  }
+
+  std::optional<Saga> next_end(const Client& client, std::chrono::milliseconds wait) const {
+    return client.saga(orders_[ends_.size()].script->name, std::to_string(ends_.size()),
+                       {.wait = wait});
   }
 
   static bool try_start(const Client& client, std::size_t number, Order& order) try {
@@ -185,12 +206,13 @@ class Sagas final : public Workload {
     thread_local std::optional<MysqlSession> session;
     try {
       if (!session) session.emplace(bank_.stock);
-      const Guarded call = Guard(session->get()).step(request.header("idempotency-key"), [&] {
-        session->exec(
-            fmt::format("INSERT INTO deeds VALUES ('{}', '{}')", request.header("tmd-key"), deed));
-        if (request.target == '/' + deed) throw Refusal("it is doomed");
-        return "";
-      });
+      const Guarded call = Guard(session->get(), {.keep = span_.retention})
+                               .step(request.header("idempotency-key"), [&] {
+                                 session->exec(fmt::format("INSERT INTO deeds VALUES ('{}', '{}')",
+                                                           request.header("tmd-key"), deed));
+                                 if (request.target == '/' + deed) throw Refusal("it is doomed");
+                                 return "";
+                               });
       return {luck == 3 ? Receiver::Reply::kHangUp : luck == 4 ? 500 : call.http_status()};
     } catch (const std::runtime_error&) {
       session.reset();
@@ -230,8 +252,9 @@ class Sagas final : public Workload {
   const Bank& bank_;
   std::mutex mutex_;
   Dice dice_;
-  const Steady::duration time_;
+  const Span span_;
   std::vector<Order> orders_;
+  std::vector<std::optional<Saga>> ends_;  // of the first orders
   Receiver shop_{[this](const Receiver::Request& request) { return serve(request); }};
 
   std::string addresses_;
@@ -243,9 +266,9 @@ class Sagas final : public Workload {
 
 }  // namespace
 
-Workload::Maker saga_workload(int count, std::chrono::seconds time) {
+Workload::Maker saga_workload(int count, Span span) {
   return [=](const Bank& bank, std::uint32_t seed) {
-    return std::make_unique<Sagas>(bank, seed, count, time);
+    return std::make_unique<Sagas>(bank, seed, count, span);
   };
 }
 

@@ -4,13 +4,10 @@
 // Each call that takes effect adds a row to the table "deeds", so that is what the audit goes by.
 #pragma once
 
-#include <chrono>
-
 #include "tests/chaos/workload.hpp"
 
 namespace tmd::test {
 
-// So many, spread over most of that time.
-Workload::Maker saga_workload(int count, std::chrono::seconds time);
+Workload::Maker saga_workload(int count, Span span);
 
 }  // namespace tmd::test

@@ -123,17 +123,17 @@ std::string strike_etcd(EtcdCluster& etcd, Dice& dice) {
 }
 
 // With one daemon, the calms make about 40 faults a minute.
-std::vector<Plague> plagues(Town& town) {
+std::vector<Plague> plagues(Town& town, std::chrono::steady_clock::time_point truce) {
   std::vector<Plague> all{
       {4s, [&](Dice& dice) { return strike_customer(town, dice); }},
       {10s, [&](Dice& dice) { return strike_network(town, dice); }},
       {36s, [&](Dice& dice) { return strike_server("PostgreSQL", town.postgres, dice); }},
       {36s, [&](Dice& dice) { return strike_server("MySQL", town.mysql, dice); }}};
   if (town.etcd) {
-    all.push_back({1500ms, [&](Dice& dice) { return strike_leader(town, dice); }});
+    all.push_back({1500ms, [&](Dice& dice) { return strike_leader(town, dice); }, truce});
     all.push_back({10s, [&etcd = *town.etcd](Dice& dice) { return strike_etcd(etcd, dice); }});
   } else {
-    all.push_back({14s, [&](Dice& dice) { return strike_lone_daemon(town, dice); }});
+    all.push_back({14s, [&](Dice& dice) { return strike_lone_daemon(town, dice); }, truce});
   }
   for (const auto& workload : town.workloads) {
     std::ranges::move(workload->plagues(), std::back_inserter(all));
@@ -158,12 +158,16 @@ std::string strike_service(const std::string& name, Service& service, Dice& dice
   return name + " killed";
 }
 
-FaultCounts storm(Town& town, std::uint32_t seed, const std::function<bool()>& over) {
+FaultCounts storm(Town& town, std::uint32_t seed, const std::function<bool()>& over,
+                  std::chrono::steady_clock::time_point truce) {
   std::atomic<bool> failed = false;
   const auto rage = [&](const Plague& plague, Dice dice) {
     FaultCounts counts;
+    const auto ended = [&] {
+      return failed || over() || std::chrono::steady_clock::now() >= plague.until;
+    };
     try {
-      while (!eventually([&] { return failed || over(); }, dice.up_to(plague.longest_calm))) {
+      while (!eventually(ended, dice.up_to(plague.longest_calm))) {
         ++counts[plague.strike(dice)];
       }
     } catch (...) {
@@ -175,7 +179,7 @@ FaultCounts storm(Town& town, std::uint32_t seed, const std::function<bool()>& o
 
   Dice seeds(seed);
   std::vector<std::future<FaultCounts>> threads;
-  for (const Plague& plague : plagues(town)) {
+  for (const Plague& plague : plagues(town, truce)) {
     threads.push_back(std::async(std::launch::async, rage, plague, Dice(seeds.seed())));
   }
   FaultCounts counts;

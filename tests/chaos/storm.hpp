@@ -21,6 +21,8 @@ std::string strike_service(const std::string& name, Service& service, Dice& dice
                            const std::function<void()>& start);
 
 // Returns once `over` is true and all is mended. Throws if a server ends by itself or cannot start.
-FaultCounts storm(Town& town, std::uint32_t seed, const std::function<bool()>& over);
+// From the time of the truce on, each daemon's process is left to live.
+FaultCounts storm(Town& town, std::uint32_t seed, const std::function<bool()>& over,
+                  std::chrono::steady_clock::time_point truce);
 
 }  // namespace tmd::test

@@ -20,8 +20,9 @@ std::uint32_t incarnation_of(const std::string& id) {
 
 }  // namespace
 
-Town::Town(std::uint32_t seed, bool replicated, const std::vector<Workload::Maker>& makers)
-    : customers(kCustomers), seeds_(seed) {
+Town::Town(std::uint32_t seed, bool replicated, std::chrono::seconds retention,
+           const std::vector<Workload::Maker>& makers)
+    : customers(kCustomers), seeds_(seed), retention_(retention) {
   for (const Workload::Maker& make : makers) workloads.push_back(make(bank, seeds_.seed()));
   if (replicated) etcd.emplace(EtcdOptions{.members = kReplicas, .peers_by_proxy = true});
   while (std::ssize(offices) < (replicated ? kReplicas : 1)) {
@@ -40,7 +41,8 @@ void Town::start_daemon(Office& office) {
   DaemonOptions& options = office.daemon.options;
   options = with_all_routes(bank.orders.via(office.to_postgres.port()),
                             bank.stock.via(office.to_mysql.port()), starts_++ % 2 == 0);
-  options.settings += "retention_seconds = 10000000\n";  // the audit asks about everything
+  options.settings +=
+      fmt::format("retention_seconds = {0}\nsaga_retention_seconds = {0}\n", retention_.count());
   if (etcd) options.settings += etcd_settings_of(office);
   for (const auto& workload : workloads) options.settings += workload->settings();
   office.daemon.start();
@@ -123,7 +125,8 @@ Findings Town::close() {
     note(leftovers(bank, addresses()));
   }
   inquire_about_all(testimony_, addresses());
-  note(audit(testimony_, read_books(bank)));
+  const auto now = std::chrono::ceil<xa::Duration>(std::chrono::system_clock::now());
+  note(audit(testimony_, read_books(bank), now - retention_));
   for (const Office& office : offices) {
     if (office.daemon.crashed()) note({"tmd crashed"});
     if (office.daemon.log().find("mixed outcome") != std::string::npos) {

@@ -32,7 +32,8 @@ struct Office {
 // Each member belongs to the one thread that breaks it.
 class Town {
  public:
-  Town(std::uint32_t seed, bool replicated, const std::vector<Workload::Maker>& makers);
+  Town(std::uint32_t seed, bool replicated, std::chrono::seconds retention,
+       const std::vector<Workload::Maker>& makers);
 
   // Alternates between the overlapped and the classic path.
   void start_daemon(Office& office);
@@ -69,6 +70,7 @@ class Town {
   std::filesystem::path closing_sign() const { return offices[0].daemon.folder() / "closed"; }
 
   Dice seeds_;
+  std::chrono::seconds retention_;
   int starts_ = 0;
   const Office* leader_ = nullptr;
   std::uint32_t incarnation_ = 0;

@@ -16,6 +16,12 @@ namespace tmd::test {
 struct Plague {
   std::chrono::milliseconds longest_calm;
   std::function<std::string(Dice&)> strike;  // breaks something, mends it, and names the fault
+  std::chrono::steady_clock::time_point until = std::chrono::steady_clock::time_point::max();
+};
+
+struct Span {
+  std::chrono::seconds time;       // over which the work is spread
+  std::chrono::seconds retention;  // of everything that tmd and its guards remember
 };
 
 // Its calls come in this order.

@@ -202,6 +202,15 @@ std::string must_run(const Command& command, std::chrono::milliseconds patience)
   return finished.out;
 }
 
+double megabytes(pid_t process, const std::string& field) {
+  std::ifstream status("/proc/" + std::to_string(process) + "/status");
+  for (std::string word; status >> word && word != field;) {
+  }
+  double kilobytes = 0;
+  status >> kilobytes;
+  return kilobytes / 1024;
+}
+
 void kill_self() { std::raise(SIGKILL); }
 void pause_self() { std::raise(SIGSTOP); }
 

@@ -86,6 +86,9 @@ Finished run(const Command& command, std::chrono::milliseconds patience = kPatie
 // Returns the standard output. Throws, with all the output, unless the command exits with 0.
 std::string must_run(const Command& command, std::chrono::milliseconds patience = kPatience);
 
+// `field` is one of /proc/PID/status, such as "VmRSS:". It is 0 once the process has ended.
+double megabytes(pid_t process, const std::string& field);
+
 // For a hook in a forked client.
 void kill_self();
 void pause_self();
