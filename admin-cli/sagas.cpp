@@ -8,6 +8,7 @@
 #include "admin-cli/daemon.hpp"
 #include "admin-cli/output.hpp"
 #include "admin-cli/perform.hpp"
+#include "admin-cli/progress.hpp"
 #include "admin-cli/saga_view.hpp"
 #include "client/sagas.hpp"
 #include "workflows/sagas/json.hpp"
@@ -15,6 +16,8 @@
 
 namespace tmd::cli {
 namespace {
+
+constexpr const char* kAwaitingSaga = "waiting for the saga";
 
 SagaOptions waiting_of(const SagaTarget& target) {
   if (target.timeout) return {.wait = std::chrono::seconds(*target.timeout)};
@@ -29,7 +32,9 @@ void print_saga(const GlobalOptions& global, const SagaTarget& target, const wir
 
 std::optional<wire::Saga> look_up_saga(const GlobalOptions& global, const SagaTarget& target) {
   client::SessionPool sessions(global.socket, global.client);
-  return client::find_saga(sessions, target.name, target.key, true, waiting_of(target));
+  return with_progress(kAwaitingSaga, [&] {
+    return client::find_saga(sessions, target.name, target.key, true, waiting_of(target));
+  });
 }
 
 std::pair<wire::Operation::Action, const char*> operation_for(SagaVerb verb) {
@@ -72,8 +77,10 @@ void saga_start(const GlobalOptions& global, const SagaTarget& target, const std
   const std::string text =
       input == "-" ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : input;
   try {
-    print_saga(global, target,
-               client::start_saga(sessions, target.name, target.key, text, waiting_of(target)));
+    print_saga(global, target, with_progress(kAwaitingSaga, [&] {
+                 return client::start_saga(sessions, target.name, target.key, text,
+                                           waiting_of(target));
+               }));
   } catch (const SagaConflict& conflict) {
     throw Failure(Exit::Usage, xa::Problem(conflict.summary(), "", conflict.hint()));
   }

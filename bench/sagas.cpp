@@ -82,7 +82,9 @@ void await_change(const test::Address& database, std::int64_t change,
 }  // namespace
 
 void sagas(const Rules& rules) {
-  tournament(rules, {kThroughput, {"1 client", Figure::PerSecond, 1}}, [](Arena& arena) {
+  const std::vector<Contest> contests{
+      {"1 client", Figure::PerSecond, 1}, kThroughput, {"80 clients", Figure::PerSecond, 80}};
+  tournament(rules, contests, [](Arena& arena) {
     return std::vector<Contender>{
         {"Two local transactions", [&] { return directly(arena, false); }, true},
         {"Two statements in autocommit", [&] { return directly(arena, true); }, true},

@@ -12,6 +12,9 @@ namespace {
 
 constexpr Duration kLookInterval{1000};
 
+// With its next call at hand, a thread need not sleep and be woken in between.
+constexpr std::size_t kCallsPerConnection = 2;
+
 }  // namespace
 
 Workshop::Workshop(Surroundings surroundings, xa::WorkLogin login, std::string noted)
@@ -30,7 +33,7 @@ Access Workshop::access(Time now) {
   const std::string& name = login_.owner.info.name;
   workflows::Clearance clearance = workflows::clearance(around_.engine, name);
   if (!clearance.obstacle.empty()) return {std::move(clearance.obstacle)};
-  if (clearance.warrant == warrant_) return {"", login_.connections};
+  if (clearance.warrant == warrant_) return {"", kCallsPerConnection * login_.connections};
   if (now >= look_at_) provide_table(clearance.warrant);
   return {gap_.empty() ? fmt::format("tmd is looking at the guard table of \"{}\"", name) : gap_};
 }
