@@ -87,7 +87,7 @@ class Transfer {
     add_header("Expect:");  // which would cost a round trip
     if (!options.authorization.empty()) add_header("Authorization: " + options.authorization);
     for (const auto& [name, value] : options.headers) {
-      add_header(name + ": " + value);
+      add_header(fmt::format("{}: {}", name, value));
       if (value.size() >= kShortestSecret) secrets_.push_back(value);
     }
     body_ = std::move(request.body);

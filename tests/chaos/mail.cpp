@@ -99,7 +99,8 @@ class Mail final : public Workload {
       for (const std::string& from : kMailResources) {
         const std::vector<Letter> sent = letters(from, "published", topic, "n");
         const std::vector<Letter> got = letters(other_than(from), "effects", topic, "id");
-        std::ranges::move(audit_mail(from + '-' + topic, sent, got), std::back_inserter(findings));
+        std::ranges::move(audit_mail(fmt::format("{}-{}", from, topic), sent, got),
+                          std::back_inserter(findings));
         published += sent.size();
         effects += got.size();
       }
