@@ -57,8 +57,7 @@ wire::SagaListing all_pages(const GlobalOptions& global, const std::string& name
   wanted.set_name(name);
   for (const std::string& word : states) {
     wire::Saga::State state{};
-    wire::Saga::State_Parse(boost::to_upper_copy(word), &state);
-    wanted.add_states(state);
+    if (wire::Saga::State_Parse(boost::to_upper_copy(word), &state)) wanted.add_states(state);
   }
   wire::SagaListing listing;
   do {

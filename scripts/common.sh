@@ -32,6 +32,7 @@ as_root() {
 # Never removes a package, and never creates a system-wide database server.
 install_packages() (
   [[ -z ${TMD_SKIP_PACKAGES:-} ]] || return 0
+  exec 9<scripts/common.sh && flock 9 # two scripts may run at once
   missing=()
   for package; do
     if [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
