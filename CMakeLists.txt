@@ -139,7 +139,7 @@ tmd_library(work adapters/*/work.cpp)
 target_link_libraries(tmd_work PUBLIC tmd::xa
   PRIVATE tmd::sql_resource tmd::postgres tmd::mysql tmd::mysql_url)
 
-tmd_library(workflows workflows/*.cpp)
+tmd_library(workflows tmd/workflows/connections.cpp adapters/guard/provision.cpp)
 target_link_libraries(tmd_workflows PUBLIC tmd::recovery tmd::settings tmd::sql
   PRIVATE tmd::work tmd::postgres_resource tmd::mysql_resource fmt::fmt)
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "admin-cli/audit_text.hpp"
 #include "admin-cli/daemon.hpp"
@@ -35,8 +35,7 @@ xa::AuditPage ask_for_page(const GlobalOptions& global, std::uint64_t after) {
 
 xa::Time time_option(const char* option, const std::string& text, xa::Time otherwise) {
   if (text.empty()) return otherwise;
-  const auto now = std::chrono::floor<xa::Duration>(std::chrono::system_clock::now());
-  if (const std::optional<xa::Time> time = parse_time(text, now)) return *time;
+  if (const std::optional<xa::Time> time = parse_time(text, wall_time())) return *time;
   throw Failure(Exit::Usage,
                 xa::Problem(fmt::format("{}: \"{}\" is not a time", option, text), "",
                             "Give it in UTC, like \"2031-04-05 06:07\", or as an age, like 2h."));

@@ -1,7 +1,7 @@
 // tmctl backup, restore and migrate. They work on the log itself, and never ask the daemon.
 #include "journal/backup.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,8 +22,6 @@ namespace {
 
 // It also bounds each request, and etcd is slow to begin a long range.
 constexpr std::chrono::seconds kLeaseForMoving{10};
-
-xa::Time now() { return std::chrono::floor<xa::Duration>(std::chrono::system_clock::now()); }
 
 void print_summary(const GlobalOptions& global, const journal::BackupSummary& summary,
                    const char* conclusion) {
@@ -65,7 +63,7 @@ etcd::Lease sole_mandate(const etcd::Election& election) {
 
 void backup(const GlobalOptions& global, const BackupOptions& options) {
   const auto copy = [&] {
-    return journal::back_up(data_dir_of(options.place), options.file, now());
+    return journal::back_up(data_dir_of(options.place), options.file, wall_time());
   };
   print_summary(global, with_progress("copying and checking the log", copy),
                 "The backup is complete.\n");
@@ -75,7 +73,7 @@ void restore(const GlobalOptions& global, const BackupOptions& options) {
   check_texts({.reason = options.reason});
   const auto copy = [&] {
     return journal::restore(options.file, data_dir_of(options.place), {os_user(), options.reason},
-                            now());
+                            wall_time());
   };
   print_summary(global, with_progress("checking and copying the backup", copy),
                 "The log is restored. Start tmd; it decides nothing until you run\n"
@@ -102,7 +100,7 @@ void migrate(const GlobalOptions& global, const MigrateOptions& options) {
   const journal::Home prefix{shared, "etcd at " + config.etcd->prefix};
   const auto move = [&] {
     return journal::move_log(options.to_etcd ? folder : prefix, options.to_etcd ? prefix : folder,
-                             {os_user(), options.reason}, now());
+                             {os_user(), options.reason}, wall_time());
   };
   print_summary(global, with_progress("moving the log", move),
                 options.to_etcd

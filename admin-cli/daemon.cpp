@@ -1,6 +1,6 @@
 #include "admin-cli/daemon.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/session.hpp"
 #include "xa/wire.hpp"

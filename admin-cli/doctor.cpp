@@ -1,5 +1,5 @@
 // tmctl doctor: each database's settings, grants and tables, with what each gap costs.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <future>
 

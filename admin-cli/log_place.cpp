@@ -1,5 +1,5 @@
 // Finds the daemon's data directory, for the commands that work without the daemon.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include "admin-cli/log_commands.hpp"

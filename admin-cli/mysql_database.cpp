@@ -1,5 +1,5 @@
 // A Database on MariaDB Connector/C, for MySQL and MariaDB.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mysql.h>
 #include <tmd/mysql.hpp>
 

@@ -1,6 +1,6 @@
 #include "admin-cli/operate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "admin-cli/outbox.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "admin-cli/daemon.hpp"
 #include "admin-cli/output.hpp"

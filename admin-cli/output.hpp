@@ -27,6 +27,10 @@ std::string words(const google::protobuf::EnumDescriptor* type, int value);
 // "350 ms", "12 s", "5 min", "3 h" or "12 d", rounded down.
 std::string age(xa::Duration duration);
 
+inline xa::Time wall_time() {
+  return std::chrono::floor<xa::Duration>(std::chrono::system_clock::now());
+}
+
 // "2031-04-05 06:07:08 UTC"
 std::string timestamp(xa::Time time);
 

@@ -1,6 +1,7 @@
 #include "admin-cli/party_view.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

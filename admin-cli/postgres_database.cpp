@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libpq-fe.h>
 #include <tmd/postgres.hpp>
 

@@ -3,6 +3,7 @@
 // Invariant: it carries out only a verdict that was shown, that still holds under the log's lock,
 // and that is in the audit file.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iostream>

@@ -1,6 +1,6 @@
 #include "admin-cli/rescue_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -101,7 +101,7 @@ std::string to_text(const Report& report) {
 
 void audit(const RescueOptions& options, const std::string& result, const Report& report) {
   wire::RescueRecord record;
-  record.set_time(timestamp(std::chrono::floor<xa::Duration>(std::chrono::system_clock::now())));
+  record.set_time(timestamp(wall_time()));
   record.set_actor(as_utf8(actor()));
   record.set_reason(as_utf8(options.reason));
   record.set_result(as_utf8(result));

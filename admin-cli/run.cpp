@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "admin-cli/commands.hpp"
 #include "admin-cli/database.hpp"

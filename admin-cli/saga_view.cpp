@@ -1,6 +1,6 @@
 #include "admin-cli/saga_view.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "admin-cli/output.hpp"
 

@@ -5,7 +5,7 @@
 #include <cctype>
 #include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "adapters/common/sql_lexer.hpp"
 #include "admin-cli/utf8.hpp"
@@ -28,8 +28,7 @@ std::size_t line_breaks(std::string_view text) { return std::ranges::count(text,
 
 // Without a byte order mark, and with LF for CRLF.
 std::string plain_text(std::string_view bytes, std::string_view source) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
+  bytes = xa::without_byte_order_mark(bytes);
   const auto line_at = [&](std::size_t at) { return 1 + line_breaks(bytes.substr(0, at)); };
 
   if (const auto end = std::min(valid_utf8_length(bytes), bytes.find('\0')); end < bytes.size()) {

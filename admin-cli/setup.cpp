@@ -1,17 +1,17 @@
 // tmctl setup: the SQL that gives tmd the least that it needs, and the SQL that takes it away.
 //
 // Invariant: it connects to nothing, and no name can end a quotation or a comment.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>
 
+#include "adapters/guard/provision.hpp"
 #include "admin-cli/dba.pb.h"
 #include "admin-cli/output.hpp"
 #include "admin-cli/sources.hpp"
 #include "admin-cli/utf8.hpp"
 #include "tmd/inspection_look.hpp"
-#include "workflows/connections.hpp"
 
 namespace tmd::cli {
 namespace {
@@ -60,7 +60,7 @@ std::vector<xa::SetupStep> work_steps(const daemon::Config& config,
   std::vector<xa::SetupStep> steps;
   if (apart) {
     steps.push_back({"The account of workflow_url checks that this is the right database."});
-    append(steps.back(), worker->grants(workflows::rights_beside_tables(resource), ""));
+    append(steps.back(), worker->grants(adapters::rights_beside_tables(resource), ""));
   }
   for (const xa::WorkTable& table : tables) {
     xa::SetupStep step{table.purpose,

@@ -1,5 +1,5 @@
 // tmctl show: one transaction and each of its branches, or a branch that tmd leaves alone.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "admin-cli/sources.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

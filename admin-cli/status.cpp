@@ -1,5 +1,5 @@
 // tmctl status: the daemon, its log, its group and its resources.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "admin-cli/tables.hpp"
 

@@ -1,6 +1,6 @@
 // tmctl top: the daemon's rates, its oldest transactions and the longest lock waits, as they
 // change.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "admin-cli/transaction_view.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "adapters/mysql/sql.hpp"
 #include "admin-cli/output.hpp"

@@ -1,6 +1,6 @@
 #include "admin-cli/utf8.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <boost/locale/utf.hpp>
 
 namespace tmd::cli {

@@ -2,7 +2,7 @@
 //
 // The switch is the tests' own, which has no disk. So its row shows what tmd adds, and the classic
 // path that it forces has a row beside it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tmd/mysql.h>
 #include <tmd/postgres.h>
 #include <tmd/xopen/tx.h>

@@ -1,7 +1,7 @@
 // bench/figures.hpp: times, percentiles, and the line that says what they were measured on.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

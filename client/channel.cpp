@@ -1,7 +1,7 @@
 #include "client/channel.hpp"
 
-#include "adapters/common/socket_wait.hpp"
 #include "transport/address.hpp"
+#include "transport/socket_wait.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::client {
@@ -152,8 +152,8 @@ bool Channel::read_more(Deadline deadline) {
 
 bool Channel::await(Status status, Deadline deadline) const {
   if (status == Status::Done || status == Status::Closed) return status == Status::Done;
-  return adapters::wait_for_socket(stream_->socket(),
-                                   status == Status::WantsRoom ? POLLOUT : POLLIN, deadline);
+  return transport::wait_for_socket(stream_->socket(),
+                                    status == Status::WantsRoom ? POLLOUT : POLLIN, deadline);
 }
 
 }  // namespace tmd::client

@@ -1,6 +1,6 @@
 #include "client/complaints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,7 @@
 #include "client/greeting.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <thread>
 

@@ -1,7 +1,7 @@
 // client/guard.cpp: runs adapters/guard/ on an application's connection.
 #include <tmd/guard.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

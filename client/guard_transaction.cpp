@@ -25,8 +25,8 @@ std::unique_ptr<Connection> fit_for_guard(std::unique_ptr<Connection> connection
 
 RolledBack guard_rolled_back(const DatabaseError& error) {
   const bool missing = error.sqlstate == "42P01" || error.code == mysql::kNoSuchTable;
-  const bool conflict = error.sqlstate == "40001" || error.sqlstate == "40P01" ||
-                        error.code == mysql::kDeadlock || error.code == mysql::kSnapshotConflict;
+  const bool conflict = postgres::is_conflict(error) || error.code == mysql::kDeadlock ||
+                        error.code == mysql::kSnapshotConflict;
   return {{.summary = "the guarded work was rolled back",
            .detail = xa::describe(error),
            .hint = missing ? "create_table() makes tmd_guard, and the daemon tmd_inbox." : ""},
@@ -56,14 +56,12 @@ std::vector<std::vector<std::string>> GuardTransaction::run(const std::string& s
   throw guard_rolled_back(*result.error);
 }
 
-// The savepoint shows afterwards that the transaction is still the same.
-void GuardTransaction::start_work() { run("SAVEPOINT tmd_guard"); }
+void GuardTransaction::start_work() { run(guard::Sql::kStartWork); }
 
 void GuardTransaction::end_work(bool undo) {
-  const Result result =
-      attempt(undo ? "ROLLBACK TO SAVEPOINT tmd_guard" : "RELEASE SAVEPOINT tmd_guard");
+  const Result result = attempt(undo ? guard::Sql::kUndoWork : guard::Sql::kKeepWork);
   if (!result.error) return;
-  if (lost(*result.error) || result.error->sqlstate == "25P02") {
+  if (lost(*result.error) || result.error->sqlstate == postgres::kAborted) {
     throw guard_rolled_back(*result.error);
   }
   throw OutcomeUnknown({.summary = "the guarded work has ended its transaction",

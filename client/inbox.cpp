@@ -1,7 +1,7 @@
 // client/inbox.cpp: a guard's row is also the lock on its message, so consumers keep the order.
 #include <tmd/inbox.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "adapters/inbox/sql.hpp"
 #include "client/guard_transaction.hpp"

@@ -2,7 +2,7 @@
 // gets no answer is sent again, to whichever daemon leads by then.
 #include <tmd/client.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <initializer_list>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <boost/algorithm/hex.hpp>

@@ -4,7 +4,7 @@
 #include <limits>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace tmd::journal {
 namespace {

@@ -1,6 +1,6 @@
 #include "journal/move.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

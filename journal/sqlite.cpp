@@ -4,7 +4,7 @@
 #include <optional>
 #include <system_error>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sqlite3.h>
 
 #include "xa/messages.hpp"

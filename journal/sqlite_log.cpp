@@ -1,6 +1,6 @@
 #include "journal/sqlite_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "journal/audit_table.hpp"
 #include "journal/branches.hpp"

@@ -1,6 +1,6 @@
 #include "recovery/restore_points.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "recovery/survey.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

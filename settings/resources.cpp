@@ -1,6 +1,6 @@
 #include "settings/resources.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -13,18 +13,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::array kSwitchKeys{"library"sv, "symbol"sv, "open"sv, "open_file"sv, "close"sv};
-
-std::string required_text(const Section& section, std::string_view key) {
-  const std::optional<std::string> text = section.text(key);
-  if (!text) section.refuse(key, "is missing");
-  return *text;
-}
-
-std::optional<std::string> secret_in(const Section& section, std::string_view key) {
-  const std::optional<std::filesystem::path> file = section.path(key);
-  if (!file) return std::nullopt;
-  return section.blaming(key, [&] { return read_password(*file); });
-}
 
 std::string checked_info(const Section& section, std::string_view key,
                          const std::optional<std::string>& text) {
@@ -52,7 +40,7 @@ std::map<std::string, Section> resource_sections(const Section& top) {
 }
 
 xa::ResourceConfig read_login(const Section& section) {
-  return {.url = required_text(section, "url"), .password = secret_in(section, "password_file")};
+  return {.url = section.required_text("url"), .password = section.secret("password_file")};
 }
 
 bool is_switch(const Section& section) {
@@ -62,18 +50,16 @@ bool is_switch(const Section& section) {
 }
 
 xa::SwitchConfig read_switch(const Section& section, Section::Words more) {
-  std::vector<std::string_view> keys(kSwitchKeys.begin(), kSwitchKeys.end());
-  keys.insert(keys.end(), more.begin(), more.end());
-  section.allow_only(keys);
+  section.allow_only(joined({kSwitchKeys, more}));
 
-  xa::SwitchConfig config{required_text(section, "library"), required_text(section, "symbol")};
+  xa::SwitchConfig config{section.required_text("library"), section.required_text("symbol")};
 
   // A bare name is left to the dynamic linker's search.
   if (config.library.find('/') != std::string::npos) {
     config.library = section.path("library").value();
   }
   config.open = checked_info(section, "open", section.text("open"));
-  if (const std::optional<std::string> secret = secret_in(section, "open_file")) {
+  if (const std::optional<std::string> secret = section.secret("open_file")) {
     if (!config.open.empty()) section.refuse("open_file", "cannot be set together with open");
     config.open = checked_info(section, "open_file", secret);
   }

@@ -1,6 +1,7 @@
 #include "settings/section.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -48,17 +49,10 @@ std::string read_small_file(const fs::path& file) {
   throw xa::Problem(fmt::format("could not read \"{}\": {}", file.string(), cause));
 }
 
-std::string read_password(const fs::path& file) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string password = read_small_file(file);
-  if (password.starts_with(kByteOrderMark)) password.erase(0, kByteOrderMark.size());
-  password.erase(password.find_last_not_of("\r\n") + 1);
-  password.erase(0, password.find_first_not_of("\r\n"));
-  if (password.empty() ||
-      password.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
-    throw xa::Problem(fmt::format("\"{}\" must hold one line, the password", file.string()));
-  }
-  return password;
+std::vector<std::string_view> joined(std::initializer_list<Section::Words> lists) {
+  std::vector<std::string_view> words;
+  for (const Section::Words list : lists) words.insert(words.end(), list.begin(), list.end());
+  return words;
 }
 
 struct Section::Table {
@@ -132,6 +126,25 @@ std::vector<Section> Section::sections(std::string_view key) const {
                                               fmt::format("{}[{}].", name, sections.size() + 1)})));
   }
   return sections;
+}
+
+std::string Section::required_text(std::string_view key) const {
+  const std::optional<std::string> found = text(key);
+  if (!found) refuse(key, "is missing");
+  return *found;
+}
+
+std::optional<std::string> Section::secret(std::string_view key) const {
+  const std::optional<fs::path> file = path(key);
+  if (!file) return std::nullopt;
+  std::string line(
+      xa::without_byte_order_mark(blaming(key, [&] { return read_small_file(*file); })));
+  line.erase(line.find_last_not_of("\r\n") + 1);
+  line.erase(0, line.find_first_not_of("\r\n"));
+  if (line.empty() || line.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
+    refuse(key, fmt::format("\"{}\" must hold one line, the password", file->string()));
+  }
+  return line;
 }
 
 std::optional<std::string> Section::script(std::string_view key) const {

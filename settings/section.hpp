@@ -17,10 +17,11 @@
 
 namespace tmd::settings {
 
+inline constexpr std::int64_t kTenYearsInSeconds = 10LL * 365 * 24 * 3600;
+
 // Everything here throws xa::Problem. A key that is missing gives nothing.
 
 std::string read_small_file(const std::filesystem::path& file);
-std::string read_password(const std::filesystem::path& file);
 
 class Section {
  public:
@@ -52,6 +53,8 @@ class Section {
   std::optional<Section> section(std::string_view key) const;
   std::vector<Section> sections(std::string_view key) const;  // [[KEY]], or a list of tables
   std::optional<std::string> text(std::string_view key) const;
+  std::string required_text(std::string_view key) const;
+  std::optional<std::string> secret(std::string_view key) const;  // in the file that it names
   std::optional<std::string> script(std::string_view key) const;  // may have several lines
   std::optional<std::string> choice(std::string_view key, Words choices) const;
   std::optional<std::set<std::string>> names(std::string_view key) const;
@@ -71,5 +74,7 @@ class Section {
 
   std::shared_ptr<const Table> table_;
 };
+
+std::vector<std::string_view> joined(std::initializer_list<Section::Words> lists);
 
 }  // namespace tmd::settings

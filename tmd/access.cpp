@@ -1,6 +1,6 @@
 #include "tmd/access.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <system_error>

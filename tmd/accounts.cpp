@@ -1,6 +1,6 @@
 #include "tmd/accounts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 #include "tmd/admin.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tmd/audit.hpp"
 #include "tmd/inspection.hpp"

@@ -1,6 +1,6 @@
 #include "tmd/audit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "journal/audit_chain.hpp"
 #include "xa/tmd.pb.h"

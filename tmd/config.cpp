@@ -67,7 +67,6 @@ constexpr std::size_t kMaxSocketPath = sizeof(sockaddr_un::sun_path) - 1;
 constexpr std::size_t kMaxPostgresName = 63;  // the server would cut a longer one short
 constexpr std::int64_t kMaxScanIntervalMs = 5000;
 constexpr std::int64_t kMaxGateMs = 2000;  // well within a client's patience
-constexpr std::int64_t kMaxRetentionSeconds = 10LL * 365 * 24 * 3600;
 constexpr std::int64_t kMaxDrainSeconds = 3600;
 constexpr std::int64_t kMaxSwitchTimeoutMs = 600'000;
 constexpr std::int64_t kMaxWorkConnections = 256;
@@ -136,10 +135,7 @@ xa::WorkLogin read_work_login(const xa::ResourceConfig& resource, const Section&
   section.blaming("workflow_url",
                   [&] { on_postgres ? postgres::check_url(*url) : void(mysql::parse_url(*url)); });
   login.worker = {resource.info, *url};
-  if (file) {
-    login.worker.password =
-        section.blaming("workflow_password_file", [&] { return settings::read_password(*file); });
-  }
+  login.worker.password = section.secret("workflow_password_file");
   return login;
 }
 
@@ -175,9 +171,8 @@ LocalAccess read_access(const Section& section) {
 }
 
 transport::Address read_listen(const Section& section) {
-  const std::optional<std::string> text = section.text("listen");
-  if (!text) section.refuse("listen", "is missing");
-  const std::optional<transport::Address> address = transport::Address::numeric(*text);
+  const std::optional<transport::Address> address =
+      transport::Address::numeric(section.required_text("listen"));
   if (!address) section.refuse("listen", "must be IP:PORT or [IPV6]:PORT");
   return *address;
 }
@@ -274,7 +269,7 @@ Config load_config(const fs::path& file) {
   if (const auto milliseconds = top.count("scan_interval_ms", kMaxScanIntervalMs)) {
     config.scan_interval = std::chrono::milliseconds(*milliseconds);
   }
-  if (const auto seconds = top.count("retention_seconds", kMaxRetentionSeconds)) {
+  if (const auto seconds = top.count("retention_seconds", settings::kTenYearsInSeconds)) {
     config.retention = std::chrono::seconds(*seconds);
   }
   config.overlap = top.flag("overlap").value_or(config.overlap);

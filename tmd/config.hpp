@@ -78,9 +78,9 @@ struct Config {
   std::optional<std::string> http_socket;
   std::optional<transport::Address> metrics;
   Limits limits;
-  std::vector<xa::ResourceConfig> resources;         // at least one, sorted by name
-  std::map<std::string, xa::WorkLogin> work_logins;  // of those that have tables
-  std::vector<outbox::Route> routes;                 // sorted by name
+  std::vector<xa::ResourceConfig> resources;  // at least one, sorted by name
+  xa::WorkLogins work_logins;                 // of those that have tables
+  std::vector<outbox::Route> routes;          // sorted by name
   sagas::Config sagas;
   std::map<std::string, SagaAccess> saga_access;
 

@@ -1,6 +1,6 @@
 #include "tmd/config_etcd.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -97,10 +97,7 @@ std::optional<etcd::Options> read_etcd(const settings::Section& top) {
   if (!options.user.empty() && std::ranges::any_of(options.endpoints, crosses_network_in_clear)) {
     top.refuse("etcd_user", "needs https:// URLs in etcd, or a loopback address");
   }
-  if (const auto file = top.path("etcd_password_file")) {
-    options.password =
-        top.blaming("etcd_password_file", [&] { return settings::read_password(*file); });
-  }
+  options.password = top.secret("etcd_password_file").value_or("");
   if (const auto seconds = top.count("etcd_lease_seconds", kMaxLeaseSeconds)) {
     options.lease = std::chrono::seconds(*seconds);
   }

@@ -1,6 +1,6 @@
 #include "tmd/daemon.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <list>

@@ -1,6 +1,6 @@
 #include "tmd/group.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "journal/log_file.hpp"
 #include "journal/move.hpp"

@@ -1,6 +1,6 @@
 #include "tmd/incarnation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "adapters/mysql/resource.hpp"
 #include "adapters/postgres/resource.hpp"

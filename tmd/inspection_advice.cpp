@@ -1,6 +1,6 @@
 #include "tmd/inspection_advice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "tmd/inspection_look.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mutex>
 

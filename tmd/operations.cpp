@@ -1,6 +1,6 @@
 #include "tmd/operations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tmd/group.hpp"
 #include "tmd/outbox_requests.hpp"
@@ -57,6 +57,7 @@ void operate(const AdminContext& context, const Caller& caller, const wire::Oper
   if (plan_for_saga(context, request, operation) || plan_for_outbox(context, request, operation)) {
     return run_audited(context, caller, operation, request.preview(), respond);
   }
+  static_assert(static_cast<int>(Action::HandOver) == wire::Operation::HAND_OVER);
   operation.action = static_cast<Action>(request.action());
   if (operation.action == Action::HandOver) describe_handover(context.group, operation);
   run_audited(context, caller, operation, request.preview(), respond);

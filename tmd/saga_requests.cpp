@@ -1,6 +1,6 @@
 #include "tmd/saga_requests.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tmd/sagas/service.hpp"
 #include "tmd/sagas/views.hpp"

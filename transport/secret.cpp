@@ -1,6 +1,7 @@
 #include "transport/secret.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <array>

@@ -10,7 +10,7 @@
 #include <new>
 #include <utility>
 
-#include "adapters/common/socket_wait.hpp"
+#include "transport/socket_wait.hpp"
 
 namespace tmd::transport {
 namespace {
@@ -107,7 +107,7 @@ Progress Stream::write(std::string_view bytes) {
   return {tls_status(SSL_write_ex(tls_.get(), bytes.data(), bytes.size(), &size)), size};
 }
 
-bool Stream::has_input() const { return adapters::wait_for_socket(socket_, POLLIN, {}); }
+bool Stream::has_input() const { return wait_for_socket(socket_, POLLIN, {}); }
 
 std::string Stream::certificate_name() const {
   return name_of(SSL_get0_peer_certificate(tls_.get()));

@@ -1,6 +1,6 @@
 #include "transport/tls.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>

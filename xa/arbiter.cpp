@@ -1,7 +1,7 @@
 // xa/arbiter.cpp: how an Arbiter reaches a decision. xa/arbiter_branches.cpp carries it out.
 #include "xa/arbiter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cassert>

@@ -1,5 +1,5 @@
 // xa/arbiter_branches.cpp: how an Arbiter follows each branch to its end.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cassert>

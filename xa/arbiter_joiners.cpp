@@ -8,7 +8,7 @@
 // joiners' writers are prepared. Hence a joiner that has not voted may roll back at any time.
 //
 // Invariant: the initiator of a shared transaction commits nothing before its Seal has succeeded.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -3,7 +3,7 @@
 // Invariant: an operator never changes an outcome that may have been reported. Force only tells the
 // daemon which way to finish a branch. The outcome is still worked out from the log and the
 // evidence, and a branch that was forced against it is damage like any other.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 // turn.
 //
 // Invariant: nothing here does more than the end of the turn, or the timeout, would do later.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

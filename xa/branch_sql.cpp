@@ -1,6 +1,6 @@
 #include "xa/branch_sql.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace tmd::xa {
 

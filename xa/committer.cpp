@@ -1,6 +1,7 @@
 #include "xa/committer.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cassert>

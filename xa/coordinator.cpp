@@ -1,6 +1,6 @@
 #include "xa/coordinator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cassert>

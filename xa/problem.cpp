@@ -1,6 +1,6 @@
 #include "xa/problem.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace tmd::xa {
 namespace {

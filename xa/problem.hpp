@@ -28,4 +28,9 @@ std::string render(const Problem& problem);
 // Spells out control characters, so that foreign text cannot forge a line or steer a terminal.
 std::string printable(std::string_view text);
 
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
 }  // namespace tmd::xa

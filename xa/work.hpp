@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -27,6 +28,8 @@ struct WorkLogin {
 
   friend bool operator==(const WorkLogin&, const WorkLogin&) = default;
 };
+
+using WorkLogins = std::map<std::string, WorkLogin>;  // by resource
 
 // What a survey has left in the database that it admitted.
 struct Warrant {

@@ -3,7 +3,7 @@
 #include <amqp_ssl_socket.h>
 #include <amqp_tcp_socket.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/ssl.h>
 #include <sys/socket.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "adapters/amqp/publisher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

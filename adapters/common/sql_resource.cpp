@@ -1,6 +1,7 @@
 #include "adapters/common/sql_resource.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

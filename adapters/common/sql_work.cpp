@@ -1,14 +1,14 @@
 #include "adapters/common/sql_work.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <utility>
 
-#include "adapters/common/socket_wait.hpp"
 #include "adapters/common/sql_resource.hpp"
+#include "transport/socket_wait.hpp"
 #include "xa/branch_sql.hpp"
 
 namespace tmd::adapters {
@@ -88,7 +88,7 @@ void SqlWork::rollback() noexcept {
 bool SqlWork::fit_for(const xa::Warrant& warrant) const {
   const Steady::time_point now = Steady::now();
   return warrant_ == warrant && !in_transaction_ && now < opened_ + kLongestLife &&
-         (now < used_ + kBriefPause || !wait_for_socket(socket_, POLLIN, now));
+         (now < used_ + kBriefPause || !transport::wait_for_socket(socket_, POLLIN, now));
 }
 
 // A standby or a copy has the stamp too, but only the admitted server has the survey's lock.

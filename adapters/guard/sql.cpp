@@ -1,11 +1,12 @@
 #include "adapters/guard/sql.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <boost/algorithm/hex.hpp>
 
 #include <algorithm>
 
-#include "adapters/mysql/sql.hpp"
+#include "adapters/common/table_name.hpp"
 #include "adapters/postgres/sql.hpp"
 
 namespace tmd::guard {
@@ -17,9 +18,7 @@ constexpr std::string_view kTable = "tmd_guard";
 
 Sql::Sql(Dialect dialect, std::string_view schema)
     : postgres_(dialect == Dialect::PostgreSQL),
-      table_(schema.empty() ? std::string(kTable)
-             : postgres_    ? postgres::table_name(schema, kTable)
-                            : mysql::table_name(schema, kTable)) {}
+      table_(adapters::table_name(dialect, schema, kTable)) {}
 
 std::string Sql::definition() const {
   return fmt::format(

@@ -39,7 +39,6 @@ class Sql {
   // Without a schema, the table is wherever the connection finds it.
   Sql(Dialect dialect, std::string_view schema);
 
-  const std::string& table() const { return table_; }
   std::string definition() const;
   std::vector<std::string> trials() const;
   xa::WorkTable work_table() const;
@@ -49,6 +48,11 @@ class Sql {
   std::vector<std::string> begin(Isolation isolation) const;
   std::string commit() const;
   std::string rollback() const;
+
+  // Around the application's work. The savepoint shows that the transaction is still the same.
+  static constexpr const char* kStartWork = "SAVEPOINT tmd_guard";
+  static constexpr const char* kKeepWork = "RELEASE SAVEPOINT tmd_guard";
+  static constexpr const char* kUndoWork = "ROLLBACK TO SAVEPOINT tmd_guard";
 
   // The daemon's short way for an action, with the id as its parameter. It fails if there is a row.
   std::string claim() const;

@@ -1,7 +1,7 @@
 #include "adapters/http/caller.hpp"
 
 #include <curl/curl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <boost/algorithm/string/replace.hpp>
 
 #include <map>

@@ -1,6 +1,7 @@
 #include "adapters/http/signature.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 

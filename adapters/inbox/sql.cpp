@@ -1,18 +1,15 @@
 #include "adapters/inbox/sql.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "adapters/mysql/sql.hpp"
-#include "adapters/postgres/sql.hpp"
+#include "adapters/common/table_name.hpp"
 
 namespace tmd::inbox {
 
 Sql::Sql(Dialect dialect, std::string_view schema)
     : postgres_(dialect == Dialect::PostgreSQL),
       guard_(dialect, schema),
-      table_(schema.empty() ? std::string(kTableName)
-             : postgres_    ? postgres::table_name(schema, kTableName)
-                            : mysql::table_name(schema, kTableName)) {}
+      table_(adapters::table_name(dialect, schema, kTableName)) {}
 
 std::string Sql::first_of(std::string_view topic, std::size_t limit) const {
   return fmt::format("SELECT id, message_id FROM {} WHERE topic = {} ORDER BY id LIMIT {}", table_,

@@ -1,6 +1,6 @@
 #include "adapters/mysql/connect.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "xa/problem.hpp"
 

@@ -6,7 +6,7 @@
 #include <ma_pvio.h>
 #include <sys/socket.h>
 
-#include "adapters/common/socket_wait.hpp"
+#include "transport/socket_wait.hpp"
 
 namespace tmd::mysql {
 
@@ -21,7 +21,7 @@ inline bool belongs_to_connector_c(const MYSQL* connection) {
 inline thread_local PipelinedConnection::Deadline wait_deadline;
 
 inline int wait_until_deadline(my_socket socket, my_bool reading, int /*its_own_timeout*/) {
-  return adapters::wait_for_socket(socket, reading ? POLLIN : POLLOUT, wait_deadline) ? 1 : 0;
+  return transport::wait_for_socket(socket, reading ? POLLIN : POLLOUT, wait_deadline) ? 1 : 0;
 }
 
 // Until that many may all be there. Waking for each reply would cost a context switch each.
@@ -33,7 +33,7 @@ inline void await_replies(MYSQL* connection, std::size_t replies,
     ::setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
   };
   wake_at(static_cast<int>(replies) * kShortestReply);
-  adapters::wait_for_socket(socket, POLLIN, deadline);
+  transport::wait_for_socket(socket, POLLIN, deadline);
   wake_at(1);
 }
 

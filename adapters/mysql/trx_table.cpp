@@ -1,6 +1,6 @@
 #include "adapters/mysql/trx_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <uriparser/Uri.h>
 
 #include "xa/problem.hpp"

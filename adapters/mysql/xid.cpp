@@ -1,6 +1,7 @@
 #include "adapters/mysql/xid.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

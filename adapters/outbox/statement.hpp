@@ -2,7 +2,7 @@
 // and the few expressions in which the dialects differ.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

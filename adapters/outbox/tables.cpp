@@ -1,10 +1,9 @@
 #include "adapters/outbox/tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "adapters/common/table_name.hpp"
 #include "adapters/inbox/sql.hpp"
-#include "adapters/mysql/sql.hpp"
-#include "adapters/postgres/sql.hpp"
 #include "workflows/outbox/route.hpp"
 
 namespace tmd::outbox {
@@ -71,7 +70,7 @@ bool is_postgres(const xa::ResourceInfo& resource) {
 }
 
 std::string name_in(const xa::ResourceInfo& resource, std::string_view table) {
-  return (is_postgres(resource) ? postgres::table_name : mysql::table_name)(resource.schema, table);
+  return adapters::table_name(resource.dialect, resource.schema, table);
 }
 
 }  // namespace

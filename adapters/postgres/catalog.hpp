@@ -1,7 +1,7 @@
 // adapters/postgres/catalog.hpp: the pieces of SQL that the daemon's queries on PostgreSQL share.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libpq-fe.h>
 
 #include <memory>

@@ -1,6 +1,7 @@
 #include "adapters/postgres/inspector.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

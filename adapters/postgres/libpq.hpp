@@ -8,7 +8,7 @@
 
 #include <tmd/connection.hpp>
 
-#include "adapters/common/socket_wait.hpp"
+#include "transport/socket_wait.hpp"
 
 namespace tmd::postgres {
 
@@ -35,7 +35,7 @@ inline bool await_result(PGconn* connection, std::chrono::steady_clock::time_poi
   while (PQisBusy(connection) == 1) {
     const short events = PQflush(connection) == 1 ? POLLIN | POLLOUT : POLLIN;
     if (PQsocket(connection) < 0 ||
-        !adapters::wait_for_socket(PQsocket(connection), events, deadline) ||
+        !transport::wait_for_socket(PQsocket(connection), events, deadline) ||
         PQconsumeInput(connection) == 0) {
       return false;
     }

@@ -1,6 +1,6 @@
 #include "adapters/postgres/sql.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -13,12 +13,7 @@ using xa::Operation;
 using xa::Reply;
 using Status = Reply::Status;
 
-constexpr std::string_view kAborted = "25P02";
 constexpr std::string_view kNoSuchCursor = "34000";
-
-bool is_conflict(const DatabaseError& error) {
-  return error.sqlstate == "40001" || error.sqlstate == "40P01";
-}
 
 // The tag of success. An aborted transaction answers COMMIT and PREPARE with "ROLLBACK".
 std::string_view tag_of(Operation operation) {
@@ -175,6 +170,10 @@ std::string name_of_gid(std::string_view gid) {
                                     : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
   }
   return literal += '\'';
+}
+
+bool is_conflict(const DatabaseError& error) {
+  return error.sqlstate == "40001" || error.sqlstate == "40P01";
 }
 
 // Class 08 is a connection failure, 57P a shutdown or termination, and 58 and XX can be a crash.

@@ -45,4 +45,9 @@ bool is_interrupt(const DatabaseError& error);
 // An expression that makes commits wait for the disk, and keeps any stronger setting.
 std::string force_synchronous_commit(bool for_transaction_only);
 
+// A deadlock or a serialization failure.
+bool is_conflict(const DatabaseError& error);
+
+inline constexpr std::string_view kAborted = "25P02";  // an earlier statement has failed
+
 }  // namespace tmd::postgres

@@ -6,7 +6,7 @@
 #include <map>
 #include <memory>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libpq-fe.h>
 
 #include "xa/problem.hpp"

@@ -1,6 +1,6 @@
 #include "adapters/postgres/work.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "adapters/xopen/codes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 #include "adapters/xopen/manager.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <link.h>
 
 #include <array>

@@ -1,7 +1,7 @@
 // adapters/xopen/switch.cpp: the public class, which hands everything on to an Instance.
 #include <tmd/xopen.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "client/c/border.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,7 @@
 #include "journal/etcd/client.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <thread>
 

@@ -1,6 +1,6 @@
 #include "journal/etcd/election.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "journal/etcd/link.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grpc/byte_buffer_reader.h>
 #include <grpc/grpc.h>
 #include <grpc/grpc_security.h>

@@ -22,7 +22,6 @@ enum class Code {
   InvalidArgument = 3,
   DeadlineExceeded = 4,
   NotFound = 5,
-  PermissionDenied = 7,
   OutOfRange = 11,
   Internal = 13,
   Unavailable = 14,  // also if the member was not reached

@@ -1,6 +1,6 @@
 #include "journal/etcd/log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "journal/audit_chain.hpp"
 #include "journal/branches.hpp"

@@ -1,6 +1,6 @@
 #include "journal/etcd/sagas.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <map>

@@ -1,6 +1,6 @@
 #include "tests/chaos/addressee.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <map>

@@ -1,6 +1,6 @@
 #include "tests/chaos/mail.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <thread>

@@ -1,6 +1,6 @@
 #include "tests/chaos/mail_audit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <utility>

@@ -1,6 +1,7 @@
 // tests/chaos/main.cpp: the chaos run. Clients make transfers on every commit path while everything
 // around them fails. Then every answer that they got is held against both ledgers.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <atomic>

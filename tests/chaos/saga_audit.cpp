@@ -1,6 +1,7 @@
 #include "tests/chaos/saga_audit.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tmd::test {
 

@@ -1,6 +1,6 @@
 #include "tests/chaos/sagas.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <mutex>

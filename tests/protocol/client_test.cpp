@@ -1,5 +1,6 @@
 // Runs tests/protocol/client/ against xa::Committer. The timeout is 5 s, and the patience 1 s.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 // Runs tests/protocol/daemon/ against xa::Coordinator. Each story has one transaction. A line that
 // starts with "joiner" or "second-joiner" comes from that client, and not from the initiator.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 // tests/simulation/stage.hpp: what all parts of one run share: time, chance, and the trace.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <initializer_list>

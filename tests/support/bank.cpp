@@ -1,7 +1,7 @@
 // tests/support/bank.cpp: the bank's tables and its audit, in SQL that both dialects accept.
 #include "tests/support/bank.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <map>

@@ -3,7 +3,7 @@
 
 #include <amqp.h>
 #include <amqp_tcp_socket.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <stdexcept>

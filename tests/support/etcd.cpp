@@ -2,6 +2,7 @@
 #include "tests/support/etcd.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <csignal>
 #include <cstdlib>

@@ -2,6 +2,7 @@
 #include "tests/support/group.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <stdexcept>
 

@@ -1,6 +1,7 @@
 #include "tests/support/receiver.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/hmac.h>
 #include <openssl/ssl.h>
 #include <sys/socket.h>

@@ -5,7 +5,7 @@
 #include <cppconn/exception.h>
 #include <cppconn/resultset.h>
 #include <cppconn/statement.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libpq-fe.h>
 #include <mysql.h>
 

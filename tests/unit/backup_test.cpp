@@ -1,7 +1,7 @@
 // The audit trail's chain, and backups and restores, without a daemon.
 #include "journal/backup.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 #include <unistd.h>

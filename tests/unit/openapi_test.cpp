@@ -1,6 +1,6 @@
 // docs/openapi.yaml is what tmd/api/api.proto says, comments included. With TMD_REWRITE=1 the test
 // writes the file anew.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/descriptor.pb.h>
 #include <gtest/gtest.h>

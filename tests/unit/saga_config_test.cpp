@@ -1,5 +1,5 @@
 // Sagas in the config, and the SQL and JSON that they are made of.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 

@@ -1,6 +1,6 @@
 // One saga's machine, as stories. Each line is a call, what came of it, and a "!" if nothing may
 // follow until that is durable.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "workflows/sagas/records.hpp"

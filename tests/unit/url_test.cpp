@@ -1,5 +1,5 @@
 // Database URLs: what they mean, and that no complaint about one gives away a password.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 

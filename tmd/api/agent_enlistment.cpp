@@ -1,6 +1,6 @@
 // tmd/api/agent_enlistment.cpp: how an Agent starts branches, several in one step. The resources
 // are checked, the caller runs the statements, and each connection is checked and announced.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

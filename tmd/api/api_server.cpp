@@ -1,6 +1,6 @@
 #include "tmd/api/api_server.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 
 #include <utility>  // Boost 1.74 uses std::exchange without it
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/rfc7230.hpp>

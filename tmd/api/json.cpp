@@ -1,17 +1,17 @@
 #include "tmd/api/json.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/util/json_util.h>
 
 #include "tmd/api/api.pb.h"
 #include "tmd/api/exchange.hpp"
+#include "xa/problem.hpp"
 #include "xa/wire.hpp"
 
 namespace tmd::daemon {
 
 void read_json(std::string_view body, google::protobuf::Message& message) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (body.starts_with(kByteOrderMark)) body.remove_prefix(kByteOrderMark.size());
+  body = xa::without_byte_order_mark(body);
   if (body.find_first_not_of(" \t\r\n") == std::string_view::npos) return;
   const auto status =
       google::protobuf::util::JsonStringToMessage({body.data(), body.size()}, &message);

@@ -1,6 +1,6 @@
 #include "tmd/api/remote_branch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

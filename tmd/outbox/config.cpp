@@ -1,6 +1,6 @@
 #include "tmd/outbox/config.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -13,7 +13,6 @@
 namespace tmd::outbox {
 namespace {
 
-using Logins = std::map<std::string, xa::WorkLogin>;
 using settings::Section;
 
 constexpr std::string_view kResourcePrefix = "resource:";
@@ -21,7 +20,6 @@ constexpr const char* kAnyContent = "application/octet-stream";
 constexpr std::int64_t kMaxPayloadBytes = 64 << 20;
 constexpr std::int64_t kMaxPollMs = 5000;
 constexpr std::int64_t kMaxConcurrency = 256;
-constexpr std::int64_t kMaxRememberSeconds = 10LL * 365 * 24 * 3600;
 
 void allow_keys(const Section& section, std::vector<std::string_view> own,
                 std::initializer_list<Section::Words> shared = {}) {
@@ -29,12 +27,6 @@ void allow_keys(const Section& section, std::vector<std::string_view> own,
   own.insert(own.end(), daemon::kRetryKeys.begin(), daemon::kRetryKeys.end());
   for (const Section::Words keys : shared) own.insert(own.end(), keys.begin(), keys.end());
   section.allow_only(own);
-}
-
-std::string required(const Section& section, std::string_view key) {
-  const std::optional<std::string> text = section.text(key);
-  if (!text) section.refuse(key, "is missing");
-  return *text;
 }
 
 std::string short_text(const Section& section, std::string_view key, const std::string& otherwise) {
@@ -46,7 +38,7 @@ std::string short_text(const Section& section, std::string_view key, const std::
 }
 
 void require_tables(const Section& section, std::string_view key, const std::string& resource,
-                    const Logins& logins) {
+                    const xa::WorkLogins& logins) {
   if (logins.contains(resource)) return;
   section.refuse(key, "must name a resource on PostgreSQL, MySQL or MariaDB",
                  "That is a NAME of [resources.NAME], and one without witness = false.");
@@ -58,11 +50,12 @@ void refuse_idle_tls(const Section& section) {
   }
 }
 
-InboxTarget read_inbox(const Section& section, const std::string& to, const Logins& logins) {
+InboxTarget read_inbox(const Section& section, const std::string& to,
+                       const xa::WorkLogins& logins) {
   allow_keys(section, {"remember_seconds"});
   InboxTarget target{to.substr(kResourcePrefix.size())};
   require_tables(section, "to", target.resource, logins);
-  if (const auto seconds = section.count("remember_seconds", kMaxRememberSeconds)) {
+  if (const auto seconds = section.count("remember_seconds", settings::kTenYearsInSeconds)) {
     target.remember = std::chrono::seconds(*seconds);
   }
   return target;
@@ -83,10 +76,7 @@ AmqpTarget read_broker(const Section& section, const std::string& to, const std:
   allow_keys(section, {"exchange", "routing_key", "content_type", "password_file", "timeout_ms"},
              {daemon::kPeerTlsKeys});
   AmqpTarget target = section.blaming("to", [&] { return amqp::parse_url(to); });
-  if (const std::optional<std::filesystem::path> file = section.path("password_file")) {
-    target.password =
-        section.blaming("password_file", [&] { return settings::read_password(*file); });
-  }
+  target.password = section.secret("password_file").value_or(target.password);
   if (!target.secure) refuse_idle_tls(section);
   target.tls = daemon::read_peer_tls(section);
   target.exchange = short_text(section, "exchange", "");
@@ -96,8 +86,8 @@ AmqpTarget read_broker(const Section& section, const std::string& to, const std:
   return target;
 }
 
-void read_destination(const Section& section, const Logins& logins, Route& route) {
-  const std::string to = required(section, "to");
+void read_destination(const Section& section, const xa::WorkLogins& logins, Route& route) {
+  const std::string to = section.required_text("to");
   if (to.starts_with(kResourcePrefix)) {
     route.to = read_inbox(section, to, logins);
     route.shown_to = to;
@@ -114,9 +104,9 @@ void read_destination(const Section& section, const Logins& logins, Route& route
   }
 }
 
-Route read_route(const std::string& name, const Section& section, const Logins& logins) {
-  Route route{name, required(section, "from"),
-              short_text(section, "topic", required(section, "topic"))};
+Route read_route(const std::string& name, const Section& section, const xa::WorkLogins& logins) {
+  Route route{name, section.required_text("from"),
+              short_text(section, "topic", section.required_text("topic"))};
   require_tables(section, "from", route.from, logins);
   read_destination(section, logins, route);
   Rules& rules = route.rules;
@@ -129,7 +119,7 @@ Route read_route(const std::string& name, const Section& section, const Logins& 
 
 }  // namespace
 
-std::vector<Route> read_routes(const Section& top, const Logins& logins) {
+std::vector<Route> read_routes(const Section& top, const xa::WorkLogins& logins) {
   std::vector<Route> routes;
   const std::optional<Section> all = top.section("outbox");
   if (!all) return routes;

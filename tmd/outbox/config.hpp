@@ -12,8 +12,7 @@
 namespace tmd::outbox {
 
 // Sorted by name. Throws xa::Problem.
-std::vector<Route> read_routes(const settings::Section& top,
-                               const std::map<std::string, xa::WorkLogin>& logins);
+std::vector<Route> read_routes(const settings::Section& top, const xa::WorkLogins& logins);
 
 // What the routes need in that database.
 std::vector<xa::WorkTable> tables_in(const xa::ResourceInfo& resource,

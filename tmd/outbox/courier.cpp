@@ -1,6 +1,6 @@
 #include "tmd/outbox/courier.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "adapters/amqp/publisher.hpp"
 #include "adapters/outbox/inbox.hpp"

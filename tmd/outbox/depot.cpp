@@ -1,7 +1,8 @@
 #include "tmd/outbox/depot.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "adapters/guard/provision.hpp"
 #include "adapters/outbox/inbox.hpp"
 #include "tmd/outbox/config.hpp"
 
@@ -88,7 +89,7 @@ void Depot::start_round(xa::Time now) {
     Findings findings;
     if (!tables.empty()) findings.gaps.emplace();
     for (const xa::WorkTable& table : tables) {
-      std::string gap = workflows::provide_table(login, warrant, table, true, link.stop());
+      std::string gap = adapters::provide_table(login, warrant, table, true, link.stop());
       if (!gap.empty()) (*findings.gaps)[table.name] = std::move(gap);
     }
     try {

@@ -14,7 +14,7 @@
 
 #include "adapters/outbox/backlog.hpp"
 #include "tmd/outbox/courier.hpp"
-#include "workflows/pool.hpp"
+#include "tmd/workflows/pool.hpp"
 
 namespace tmd::outbox {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "workflows/connections.hpp"
+#include "tmd/workflows/connections.hpp"
 
 namespace tmd::outbox {
 

@@ -1,6 +1,7 @@
 #include "tmd/outbox/service.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tmd/outbox/config.hpp"
 #include "xa/outbox.pb.h"
@@ -47,7 +48,8 @@ std::string summary_of(std::span<const std::string> ids) {
 
 }  // namespace
 
-Service::Service(const Surroundings& surroundings, std::vector<Route> routes, const Logins& logins)
+Service::Service(const Surroundings& surroundings, std::vector<Route> routes,
+                 const xa::WorkLogins& logins)
     : routes_(std::move(routes)) {
   const auto permit_on = [&](const std::string& resource) -> const Permit& {
     return depots_.try_emplace(resource, surroundings, logins.at(resource), routes_)
@@ -65,7 +67,7 @@ void Service::ask_to_stop() {
   inquiries_.clear();
 }
 
-void Service::adopt(const Logins& logins) {
+void Service::adopt(const xa::WorkLogins& logins) {
   for (auto& [name, depot] : depots_) depot.adopt(logins.at(name));
 }
 

@@ -25,15 +25,14 @@ inline constexpr const char* kNoSuchRoute = "there is no such route";
 
 class Service {
  public:
-  using Logins = std::map<std::string, xa::WorkLogin>;
-
-  Service(const Surroundings& surroundings, std::vector<Route> routes, const Logins& logins);
+  Service(const Surroundings& surroundings, std::vector<Route> routes,
+          const xa::WorkLogins& logins);
 
   // Its destruction then waits only for what cannot be broken off, and may be on any thread.
   void ask_to_stop();
 
   // Takes on new passwords.
-  void adopt(const Logins& logins);
+  void adopt(const xa::WorkLogins& logins);
 
   void poll(xa::Time now);
   xa::Time alarm() const;

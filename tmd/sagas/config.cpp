@@ -1,6 +1,6 @@
 #include "tmd/sagas/config.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -19,7 +19,6 @@ constexpr auto kSagaKeys = std::to_array<std::string_view>(
     {"steps", "input", "deadline_seconds", "timeout_ms", "users", "certificates"});
 
 constexpr std::int64_t kMaxServiceConnections = 256;
-constexpr std::int64_t kMaxSeconds = 10LL * 365 * 24 * 3600;
 
 std::map<std::string, Section> named_sections(const Section& top, std::string_view key) {
   std::map<std::string, Section> sections;
@@ -37,9 +36,8 @@ std::map<std::string, Section> named_sections(const Section& top, std::string_vi
 }
 
 HttpService read_service(const Section& section) {
-  section.allow_only(joined({kServiceKeys, daemon::kHttpCallKeys, daemon::kPeerTlsKeys}));
-  HttpService service{section.text("url").value_or(""), daemon::read_http_options(section)};
-  if (service.url.empty()) section.refuse("url", "is missing");
+  section.allow_only(settings::joined({kServiceKeys, daemon::kHttpCallKeys, daemon::kPeerTlsKeys}));
+  HttpService service{section.required_text("url"), daemon::read_http_options(section)};
   section.blaming("url", [&] { http::check_url(service.url); });
   if (service.url.find_first_of("?#") != std::string::npos) {
     section.refuse("url", "must have no query, because a step's path is added to it");
@@ -66,11 +64,11 @@ void read_input_types(const Section& table, const std::string& prefix, Definitio
 }
 
 Definition read_definition(const std::string& name, const Section& section, const Places& places) {
-  section.allow_only(joined({kSagaKeys, daemon::kRetryKeys}));
+  section.allow_only(settings::joined({kSagaKeys, daemon::kRetryKeys}));
   Definition definition{.name = name,
                         .steps = read_steps(section, places),
                         .restricted = section.names("users") || section.names("certificates")};
-  if (const auto seconds = section.count("deadline_seconds", kMaxSeconds)) {
+  if (const auto seconds = section.count("deadline_seconds", settings::kTenYearsInSeconds)) {
     definition.deadline = std::chrono::seconds(*seconds);
   }
   if (const auto input = section.section("input")) read_input_types(*input, "", definition);
@@ -99,9 +97,9 @@ bool operator==(const Config& one, const Config& other) {
          one.services == other.services;
 }
 
-Config read_config(const Section& top, const Logins& logins) {
+Config read_config(const Section& top, const xa::WorkLogins& logins) {
   Config config;
-  if (const auto seconds = top.count("saga_retention_seconds", kMaxSeconds)) {
+  if (const auto seconds = top.count("saga_retention_seconds", settings::kTenYearsInSeconds)) {
     config.settings.retention = std::chrono::seconds(*seconds);
   }
   for (const auto& [name, section] : named_sections(top, "services")) {

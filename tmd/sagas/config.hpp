@@ -22,8 +22,6 @@ struct HttpService {
   friend bool operator==(const HttpService&, const HttpService&) = default;
 };
 
-using Logins = std::map<std::string, xa::WorkLogin>;
-
 struct Config {
   Settings settings;
   std::map<std::string, HttpService> services;
@@ -35,6 +33,6 @@ struct Config {
 bool operator==(const Config& one, const Config& other);
 
 // Throws xa::Problem.
-Config read_config(const settings::Section& top, const Logins& logins);
+Config read_config(const settings::Section& top, const xa::WorkLogins& logins);
 
 }  // namespace tmd::sagas

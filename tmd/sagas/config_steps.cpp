@@ -1,6 +1,7 @@
 #include "tmd/sagas/config_steps.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -104,8 +105,9 @@ void read_statuses(const Section& section, Step& step) {
 }
 
 Step read_step(const Section& section, const Section& saga, const Places& places) {
-  section.allow_only(section.text("service") ? joined({kStepKeys, daemon::kRetryKeys, kStatusKeys})
-                                             : joined({kStepKeys, daemon::kRetryKeys}));
+  section.allow_only(section.text("service")
+                         ? settings::joined({kStepKeys, daemon::kRetryKeys, kStatusKeys})
+                         : settings::joined({kStepKeys, daemon::kRetryKeys}));
   Step step{.name = section.text("name").value_or(""),
             .place = read_place(section, places),
             .pivot = section.flag("pivot").value_or(false),
@@ -189,12 +191,6 @@ std::vector<Step> read_steps(const Section& saga, const Places& places) {
     check_references(sections[i], "confirm", steps[i].confirmation, all);
   }
   return steps;
-}
-
-std::vector<std::string_view> joined(std::initializer_list<Section::Words> lists) {
-  std::vector<std::string_view> words;
-  for (const Section::Words list : lists) words.insert(words.end(), list.begin(), list.end());
-  return words;
 }
 
 }  // namespace tmd::sagas

@@ -12,13 +12,11 @@
 namespace tmd::sagas {
 
 struct Places {
-  const Logins& resources;
+  const xa::WorkLogins& resources;
   const std::map<std::string, HttpService>& services;
 };
 
 // At least one. Throws xa::Problem.
 std::vector<Step> read_steps(const settings::Section& saga, const Places& places);
-
-std::vector<std::string_view> joined(std::initializer_list<settings::Section::Words> lists);
 
 }  // namespace tmd::sagas

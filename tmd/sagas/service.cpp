@@ -1,6 +1,6 @@
 #include "tmd/sagas/service.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
@@ -18,7 +18,8 @@ StepResult call_over_http(const Errand& errand, const HttpService& service, http
 
 }  // namespace
 
-Service::Service(Surroundings surroundings, Config config, Logins logins, Legacy legacy, Time now)
+Service::Service(Surroundings surroundings, Config config, xa::WorkLogins logins, Legacy legacy,
+                 Time now)
     : around_(std::move(surroundings)),
       config_(std::move(config)),
       logins_(std::move(logins)),
@@ -30,7 +31,7 @@ bool Service::in_use() const {
   return !config_.settings.definitions.empty() || !scheduler_.catalog().empty();
 }
 
-bool Service::suits(const Config& config, const Logins& logins) const {
+bool Service::suits(const Config& config, const xa::WorkLogins& logins) const {
   return config == config_ && (!in_use() || logins == logins_);
 }
 

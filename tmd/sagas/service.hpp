@@ -22,13 +22,13 @@ namespace tmd::sagas {
 // Its destruction breaks off the calls that are under way, and may be on any thread.
 class Service final : public Runtime {
  public:
-  Service(Surroundings surroundings, Config config, Logins logins, Legacy legacy, Time now);
+  Service(Surroundings surroundings, Config config, xa::WorkLogins logins, Legacy legacy, Time now);
 
   // Whether the config or the log has a saga.
   bool in_use() const;
 
   // False if these need a new incarnation.
-  bool suits(const Config& config, const Logins& logins) const;
+  bool suits(const Config& config, const xa::WorkLogins& logins) const;
 
   void poll(Time now);
   Time alarm() const { return scheduler_.alarm(); }
@@ -67,7 +67,7 @@ class Service final : public Runtime {
 
   Surroundings around_;
   const Config config_;
-  const Logins logins_;
+  const xa::WorkLogins logins_;
   const std::map<std::string, std::string> notes_;  // as the log had them at the start
   Scheduler scheduler_;
   Strays strays_;

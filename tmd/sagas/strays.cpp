@@ -1,6 +1,6 @@
 #include "tmd/sagas/strays.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tmd/sagas/service.hpp"
 

@@ -1,6 +1,7 @@
 #include "tmd/sagas/views.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

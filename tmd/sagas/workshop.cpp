@@ -1,11 +1,12 @@
 #include "tmd/sagas/workshop.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
+#include "adapters/guard/provision.hpp"
 #include "adapters/guard/sql.hpp"
-#include "workflows/connections.hpp"
+#include "tmd/workflows/connections.hpp"
 
 namespace tmd::sagas {
 namespace {
@@ -48,7 +49,7 @@ void Workshop::provide_table(const xa::Warrant& warrant) {
   look_at_ = kNever;
   pool_.push([this, warrant, is_new = warrant.database != noted_](const Bench& bench) {
     const xa::ResourceInfo& info = login_.owner.info;
-    const std::string gap = workflows::provide_table(
+    const std::string gap = adapters::provide_table(
         login_, warrant, guard::Sql(info.dialect, info.schema).work_table(), is_new, bench.stop);
     return [this, warrant, gap](Time now) { take_table(warrant, gap, now); };
   });

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "recovery/engine.hpp"
-#include "workflows/pool.hpp"
+#include "tmd/workflows/pool.hpp"
 #include "workflows/sagas/runtime.hpp"
 #include "xa/work.hpp"
 

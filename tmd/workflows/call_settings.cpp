@@ -1,6 +1,6 @@
 #include "tmd/workflows/call_settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
@@ -17,12 +17,6 @@ constexpr std::size_t kMinSecretSize = 16;
 std::optional<xa::Duration> read_wait(const settings::Section& section, std::string_view key) {
   const std::optional<std::int64_t> milliseconds = section.count(key, kMaxWaitMs);
   return milliseconds ? std::optional(xa::Duration(*milliseconds)) : std::nullopt;
-}
-
-std::optional<std::string> read_secret(const settings::Section& section, std::string_view key) {
-  const std::optional<std::filesystem::path> file = section.path(key);
-  if (!file) return std::nullopt;
-  return section.blaming(key, [&] { return settings::read_password(*file); });
 }
 
 // In lower case.
@@ -80,7 +74,7 @@ workflows::PeerTls read_peer_tls(const settings::Section& section, workflows::Pe
 
 workflows::HttpOptions read_http_options(const settings::Section& section,
                                          workflows::HttpOptions inherited) {
-  const std::optional<std::string> secret = read_secret(section, "secret_file");
+  const std::optional<std::string> secret = section.secret("secret_file");
   if (secret && secret->size() < kMinSecretSize) {
     section.refuse("secret_file", fmt::format("must hold at least {} bytes", kMinSecretSize),
                    "Make one with: openssl rand -hex 32");
@@ -91,7 +85,7 @@ workflows::HttpOptions read_http_options(const settings::Section& section,
     }
   }
   return {read_timeout(section, inherited.timeout), secret.value_or(inherited.secret),
-          read_secret(section, "authorization_file").value_or(inherited.authorization),
+          section.secret("authorization_file").value_or(inherited.authorization),
           read_peer_tls(section, std::move(inherited.tls)), std::move(inherited.headers)};
 }
 

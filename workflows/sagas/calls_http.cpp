@@ -1,5 +1,5 @@
 // workflows/sagas/calls_http.cpp: a step at a service.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "workflows/sagas/calls.hpp"
 

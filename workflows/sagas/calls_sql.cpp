@@ -1,6 +1,7 @@
 // workflows/sagas/calls_sql.cpp: a step on a database. An action that nobody has tried before takes
 // two round trips: its guard row with its statements, and the commit.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "adapters/guard/sql.hpp"
 #include "workflows/sagas/calls.hpp"

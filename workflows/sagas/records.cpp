@@ -1,6 +1,7 @@
 #include "workflows/sagas/records.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/sha.h>
 
 #include <algorithm>

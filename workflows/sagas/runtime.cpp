@@ -1,6 +1,6 @@
 #include "workflows/sagas/runtime.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "workflows/sagas/records.hpp"
 

@@ -1,6 +1,6 @@
 #include "workflows/sagas/saga.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cassert>

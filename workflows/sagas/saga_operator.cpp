@@ -1,5 +1,5 @@
 // workflows/sagas/saga_operator.cpp: what an operator's commands mean for a saga.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // workflows/sagas/scheduler_questions.cpp: starts and queries. Either first finds out whether the
 // key has a saga, in memory or else in the log.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,7 @@
 #include "workflows/sagas/sql_text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>

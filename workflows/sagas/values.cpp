@@ -1,6 +1,6 @@
 #include "workflows/sagas/values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,7 +1,7 @@
 #include "adapters/xopen/daemon/host.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
@@ -12,8 +12,8 @@
 #include <thread>
 #include <utility>
 
-#include "adapters/common/socket_wait.hpp"
 #include "adapters/xopen/daemon/packets.hpp"
+#include "transport/socket_wait.hpp"
 #include "xa/problem.hpp"
 
 namespace tmd::xopen {
@@ -105,7 +105,7 @@ template <class Answer, class Question>
 Answer Host::exchange(const Question& question) {
   if (socket_ < 0) throw xa::ResourceError("the switch's process has ended");
   const bool sent = send_packet(socket_, question);
-  if (sent && !adapters::wait_for_socket(socket_, POLLIN, Steady::now() + timeout_)) {
+  if (sent && !transport::wait_for_socket(socket_, POLLIN, Steady::now() + timeout_)) {
     stop(xa::Duration::zero());
     throw xa::ResourceError(fmt::format("the switch did not answer in {} ms", timeout_.count()));
   }

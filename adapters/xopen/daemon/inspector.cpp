@@ -1,6 +1,6 @@
 #include "adapters/xopen/daemon/inspector.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "adapters/xopen/daemon/resource.hpp"
 #include "adapters/xopen/xid.hpp"

@@ -1,6 +1,6 @@
 #include "adapters/xopen/daemon/resource.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "adapters/xopen/xid.hpp"
 

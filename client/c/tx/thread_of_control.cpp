@@ -1,6 +1,6 @@
 #include "client/c/tx/thread_of_control.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

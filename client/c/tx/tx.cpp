@@ -9,7 +9,7 @@
 // Tested by tests/database/xopen/tx_test.cpp.
 #include <tmd/xopen/tx.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

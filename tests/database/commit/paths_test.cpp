@@ -1,5 +1,5 @@
 // What is particular to one-phase commits, last resources, returning early, and MySQL's XIDs.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "adapters/mysql/sql.hpp"
 #include "tests/fixtures/bank.hpp"

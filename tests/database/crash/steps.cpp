@@ -1,6 +1,6 @@
 #include "tests/database/crash/steps.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "xa/wire.hpp"
 

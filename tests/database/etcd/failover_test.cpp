@@ -1,5 +1,5 @@
 // Groups of daemons on real databases: each way in which the lead changes hands.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

@@ -1,6 +1,6 @@
 #include "tests/database/http/caller.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tmd/api/json.hpp"
 #include "transport/secret.hpp"

@@ -1,5 +1,5 @@
 // Who gets into the HTTP API, what it refuses, and the operators' methods.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/database/http/caller.hpp"
 #include "tests/support/authority.hpp"

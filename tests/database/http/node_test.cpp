@@ -1,5 +1,5 @@
 // The Node.js client of examples/node, on pg and mysql2.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <future>

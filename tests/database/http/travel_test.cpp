@@ -1,5 +1,5 @@
 // examples/travel books both or neither, whichever process is killed at whichever stage.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <iostream>

@@ -1,5 +1,5 @@
 // Cycles of lock waits that no single server can see.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <barrier>

@@ -1,5 +1,5 @@
 // tmctl restore-point, and a real recovery of both databases to one.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/database/isolation/load.hpp"
 #include "tests/database/tmctl/tmctl.hpp"

@@ -1,5 +1,5 @@
 // Snapshots across databases, and what their gate may and may not do to commits.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <future>

@@ -1,5 +1,5 @@
 // tmctl commit, abort, forget, accept, drain and recover, and what they leave in the audit trail.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "adapters/mysql/sql.hpp"
 #include "journal/sqlite_log.hpp"

@@ -1,5 +1,5 @@
 // tmd refuses a database on which it could not keep its promises, before any work is at risk.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sstream>
 

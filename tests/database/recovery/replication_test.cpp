@@ -1,5 +1,5 @@
 // Standbys and restores: tmd takes no commit for replicated that is not, and notices a lost one.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <future>
 

@@ -1,5 +1,5 @@
 // The daemon finishes what a client cannot: after a deadline, a death, or a lost connection.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 

@@ -1,5 +1,5 @@
 // Sagas whose daemon, network or steps fail, and what an operator can do about it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <csignal>

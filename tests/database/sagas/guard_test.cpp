@@ -1,7 +1,7 @@
 // tmd::Guard, which services put around the work of a step.
 #include <tmd/guard.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tmd/mysql.hpp>
 #include <tmd/postgres.hpp>
 

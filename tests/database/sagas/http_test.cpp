@@ -1,5 +1,5 @@
 // Steps that call a service, and sagas through tmd's own HTTP API.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tmd/guard.hpp>
 #include <tmd/mysql.hpp>
 

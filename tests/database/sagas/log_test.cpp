@@ -1,5 +1,5 @@
 // Sagas in a log that is pruned, restored, moved to etcd, or taken over.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/database/sagas/sagas.hpp"
 #include "tests/support/etcd.hpp"

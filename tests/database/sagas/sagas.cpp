@@ -1,6 +1,6 @@
 #include "tests/database/sagas/sagas.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace tmd::test {
 

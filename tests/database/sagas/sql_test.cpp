@@ -1,5 +1,5 @@
 // Sagas of SQL steps, while nothing fails but the steps.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <future>
 

@@ -1,5 +1,5 @@
 // Who gets in, and what each may do.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 // Limits give a quick refusal, and peers that stall cost nothing lasting.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include "tests/database/service/service.hpp"

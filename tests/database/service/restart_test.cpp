@@ -1,5 +1,5 @@
 // Stops, restarts and reloads fail no commit, and systemd hears of each.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <csignal>

@@ -1,12 +1,12 @@
 #include "tests/database/service/service.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <cmath>
 #include <csignal>
 
-#include "adapters/common/socket_wait.hpp"
+#include "transport/socket_wait.hpp"
 
 namespace tmd::test {
 
@@ -19,7 +19,7 @@ std::string error_of(const std::function<void()>& action) try {
 
 std::string read_to_end(const Descriptor& socket) {
   std::string all;
-  while (adapters::wait_for_socket(socket.get(), POLLIN, client::after(kPatience))) {
+  while (transport::wait_for_socket(socket.get(), POLLIN, client::after(kPatience))) {
     const std::string more = receive_some(socket);
     if (more.empty()) return all;
     all += more;

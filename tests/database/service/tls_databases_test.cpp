@@ -1,5 +1,5 @@
 // TLS to the databases, from the daemon and from tmctl.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 // tests/database/xopen/queue.hpp: the bank, with a third resource "queue" on the scripted switch.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <tmd/xopen.hpp>
 

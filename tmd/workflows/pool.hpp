@@ -1,4 +1,4 @@
-// workflows/pool.hpp: threads that run blocking jobs, each on a device of its own, such as a
+// tmd/workflows/pool.hpp: threads that run blocking jobs, each on a device of its own, such as a
 // connection. A thread starts only when a job finds all others busy, and one that has been idle for
 // a while gives up its device.
 //

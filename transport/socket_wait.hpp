@@ -1,4 +1,4 @@
-// adapters/common/socket_wait.hpp: waits for a socket, but not past a deadline.
+// transport/socket_wait.hpp: waits for a socket, but not past a deadline.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 #include <poll.h>
 
-namespace tmd::adapters {
+namespace tmd::transport {
 
 // `events` are poll()'s. False at the deadline; a socket that has failed counts as ready.
 inline bool wait_for_socket(int socket, short events,
@@ -23,4 +23,4 @@ inline bool wait_for_socket(int socket, short events,
   }
 }
 
-}  // namespace tmd::adapters
+}  // namespace tmd::transport

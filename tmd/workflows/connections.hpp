@@ -1,4 +1,4 @@
-// workflows/connections.hpp: how sagas and the outbox come by a database that they may work on.
+// tmd/workflows/connections.hpp: how sagas and the outbox come by a database that they may work on.
 #pragma once
 
 #include <memory>
@@ -25,14 +25,5 @@ Clearance clearance(const recovery::Engine& engine, const std::string& resource)
 std::unique_ptr<xa::WorkConnection> make_connection(const xa::ResourceConfig& account,
                                                     std::stop_token stop,
                                                     Isolation isolation = Isolation::Default);
-
-// What the working account needs for any work, as each stands between GRANT and TO.
-std::vector<std::string> rights_beside_tables(const xa::ResourceInfo& resource);
-
-// Sees to it that the working account can use the table, as far as the daemon's own account may
-// create and grant. Returns why it cannot, with the SQL that mends it, or nothing. It blocks, on
-// connections of its own.
-std::string provide_table(const xa::WorkLogin& login, const xa::Warrant& warrant,
-                          const xa::WorkTable& table, bool may_create, const std::stop_token& stop);
 
 }  // namespace tmd::workflows

@@ -1,20 +1,15 @@
-#include "workflows/connections.hpp"
+#include "adapters/guard/provision.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "adapters/common/table_name.hpp"
 #include "adapters/mysql/resource.hpp"
-#include "adapters/mysql/sql.hpp"
-#include "adapters/mysql/work.hpp"
 #include "adapters/postgres/resource.hpp"
-#include "adapters/postgres/sql.hpp"
-#include "adapters/postgres/work.hpp"
-#include "recovery/engine.hpp"
 #include "xa/branch_sql.hpp"
 
-namespace tmd::workflows {
+namespace tmd::adapters {
 namespace {
-
-using adapters::SqlResource;
 
 // Throws xa::ResourceError.
 std::unique_ptr<SqlResource> log_in(const xa::ResourceConfig& account) {
@@ -28,39 +23,17 @@ std::unique_ptr<SqlResource> log_in(const xa::ResourceConfig& account) {
 void require_admitted(SqlResource& database, const xa::Warrant& warrant) {
   const std::optional<xa::Identity> identity = database.identity(warrant.log);
   if (identity && identity->database == warrant.database) return;
-  throw xa::ResourceError(std::string(adapters::kOtherDatabase));
+  throw xa::ResourceError(std::string(kOtherDatabase));
 }
 
 }  // namespace
 
-Clearance clearance(const recovery::Engine& engine, const std::string& resource) {
-  const auto entry = engine.sites().find(resource);
-  if (entry == engine.sites().end() || !entry->second.info().has_tables()) {
-    return {fmt::format("tmd's config has no resource \"{}\" with tables", resource)};
-  }
-  const recovery::Site& site = entry->second;
-  if (!engine.provenance().distrust().empty()) return {engine.provenance().distrust()};
-  if (site.draining_since()) return {fmt::format("\"{}\" is drained for maintenance", resource)};
-  if (!site.trouble().empty()) return {site.trouble()};
-  const recovery::Credentials known = engine.provenance().credentials(site.info());
-  if (!site.admitted() || !known.database) {
-    return {fmt::format("tmd is connecting to \"{}\"", resource)};
-  }
-  return {"", {known.log, *known.database, known.current.number, known.current.token}};
-}
-
-std::unique_ptr<xa::WorkConnection> make_connection(const xa::ResourceConfig& account,
-                                                    std::stop_token stop, Isolation isolation) {
-  return account.info.dialect == Dialect::PostgreSQL
-             ? postgres::make_work(account, std::move(stop), isolation)
-             : mysql::make_work(account, std::move(stop), isolation);
-}
-
 std::vector<std::string> rights_beside_tables(const xa::ResourceInfo& resource) {
-  const bool postgres = resource.dialect == Dialect::PostgreSQL;
-  const auto name = postgres ? postgres::table_name : mysql::table_name;
-  std::vector<std::string> rights{"SELECT ON " + name(resource.schema, adapters::kIdentityTable)};
-  if (postgres) rights.push_back("USAGE ON SCHEMA " + xa::enclose(resource.schema, '"'));
+  std::vector<std::string> rights{"SELECT ON " +
+                                  table_name(resource.dialect, resource.schema, kIdentityTable)};
+  if (resource.dialect == Dialect::PostgreSQL) {
+    rights.push_back("USAGE ON SCHEMA " + xa::enclose(resource.schema, '"'));
+  }
   return rights;
 }
 
@@ -97,4 +70,4 @@ std::string provide_table(const xa::WorkLogin& login, const xa::Warrant& warrant
   return error.what();
 }
 
-}  // namespace tmd::workflows
+}  // namespace tmd::adapters
