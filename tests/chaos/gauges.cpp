@@ -41,7 +41,7 @@ Findings Gauges::close() {
 }
 
 void Gauges::note(const std::string& name, double noise, double reading) {
-  series_.try_emplace(name, noise).first->second.readings.push_back(reading);
+  series_.try_emplace(name, Series{noise}).first->second.readings.push_back(reading);
 }
 
 // Its Process belongs to another thread, so the socket tells its id.
