@@ -10,11 +10,12 @@
 namespace tmd::cli {
 namespace {
 
-wire::Inspection examine(const std::vector<xa::ResourceConfig>& resources) {
+wire::Inspection examine(const daemon::Config& config) {
   std::vector<std::future<Findings>> answers;
-  answers.reserve(resources.size());
-  for (const xa::ResourceConfig& resource : resources) {
-    answers.push_back(std::async(std::launch::async, daemon::look_at_health, resource));
+  answers.reserve(config.resources.size());
+  for (const xa::ResourceConfig& resource : config.resources) {
+    answers.push_back(std::async(std::launch::async, daemon::look_at_health, resource,
+                                 daemon::WorkNeeds(config, resource.info)));
   }
   wire::Inspection inspection;
   for (std::future<Findings>& answer : answers) *inspection.add_databases() = answer.get();
@@ -46,7 +47,7 @@ std::string checks_of(const Findings& database) {
 
 void doctor(const GlobalOptions& global, const Sources& sources) {
   wire::Inspection inspection = sources.empty() ? inspect(global, wire::InspectionRequest::CHECKUP)
-                                                : examine(resources_of(sources));
+                                                : examine(config_of(sources));
   std::string text;
   std::map<wire::Diagnosis::Grade, int> counts;
   for (Findings& database : *inspection.mutable_databases()) {

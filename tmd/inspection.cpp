@@ -87,15 +87,17 @@ void Inspections::start(const wire::InspectionRequest& request, Respond respond)
     answers[name] = promise->get_future();
     Lane<Pace>& lane =
         lanes_.try_emplace(name, std::make_unique<Pace>(), context_.post).first->second;
-    lane.push([=, live = branches_on(name, reports)](Pace& pace) -> recovery::Continuation {
-      if (Steady::now() < deadline) {
-        std::this_thread::sleep_until(pace.next_look);
-        promise->set_value(checkup ? Look{look_at_health(resource)}
-                                   : look_at_activity(resource, live));
-        pace.next_look = Steady::now() + kRestBetweenLooks;
-      }
-      return [](xa::Time) {};
-    });
+    lane.push(
+        [=, live = branches_on(name, reports),
+         needs = WorkNeeds(context_.config, resource.info)](Pace& pace) -> recovery::Continuation {
+          if (Steady::now() < deadline) {
+            std::this_thread::sleep_until(pace.next_look);
+            promise->set_value(checkup ? Look{look_at_health(resource, needs)}
+                                       : look_at_activity(resource, live));
+            pace.next_look = Steady::now() + kRestBetweenLooks;
+          }
+          return [](xa::Time) {};
+        });
   }
 
   collector_.push([this, answers, deadline, checkup,

@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "adapters/guard/provision.hpp"
 #include "adapters/mysql/inspector.hpp"
 #include "adapters/postgres/inspector.hpp"
 #include "adapters/xopen/daemon/inspector.hpp"
@@ -36,6 +37,15 @@ void fill(const xa::Party& party, wire::Party& out) {
   if (party.wanted) fill(*party.wanted, *out.mutable_wanted());
   if (party.waited) out.set_waited_ms(party.waited->count());
   for (const std::string& key : party.blocked_by) out.add_blocked_by(utf8(key));
+}
+
+xa::Diagnosis check_table(const xa::ResourceConfig& account, const xa::WorkTable& table) {
+  const std::string subject = table.name.substr(table.name.rfind('.') + 1);
+  const std::string trouble = adapters::table_trouble(account, table);
+  if (trouble.empty()) return {subject, xa::Diagnosis::Grade::Ok, "tmd can use it"};
+  return {subject, xa::Diagnosis::Grade::Warning, trouble,
+          "Prompt: unless tmd may create it, the sagas and routes that need it wait.",
+          "Run the SQL that \"tmctl setup\" prints."};
 }
 
 template <class Read>
@@ -79,9 +89,17 @@ Look look_at_activity(const xa::ResourceConfig& config, xa::Branches live) {
   return found;
 }
 
-Answer look_at_health(const xa::ResourceConfig& config) {
-  return look(config, [](xa::Inspector& inspector, Answer& answer) {
-    for (const xa::Diagnosis& check : inspector.checkup()) {
+WorkNeeds::WorkNeeds(const Config& config, const xa::ResourceInfo& resource)
+    : tables(work_tables(config, resource)) {
+  if (!tables.empty()) account = config.work_logins.at(resource.name).worker;
+}
+
+Answer look_at_health(const xa::ResourceConfig& config, const WorkNeeds& needs) {
+  return look(config, [&](xa::Inspector& inspector, Answer& answer) {
+    std::vector<xa::Diagnosis> checks = inspector.checkup();
+    for (const xa::WorkTable& table : needs.tables)
+      checks.push_back(check_table(needs.account, table));
+    for (const xa::Diagnosis& check : checks) {
       wire::Diagnosis& out = *answer.add_checks();
       out.set_subject(check.subject);
       out.set_grade(static_cast<wire::Diagnosis::Grade>(check.grade));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tmd/group.hpp"
+#include "tmd/outbox/service.hpp"
 #include "tmd/outbox_requests.hpp"
 #include "tmd/saga_requests.hpp"
 #include "xa/tmd.pb.h"
@@ -85,8 +86,10 @@ void run_audited(const AdminContext& context, const Caller& caller,
 void make_restore_point(const AdminContext& context, const Caller& caller,
                         const wire::RestorePointRequest& request, const Respond& respond) {
   require_short(request.name(), request.reason());
-  const auto answer = [respond,
+  if (context.outbox) context.outbox->hold();
+  const auto answer = [respond, routes = context.outbox,
                        name = request.name()](const recovery::RestorePoints::Result& made) {
+    if (routes) routes->release();
     wire::Response response;
     wire::RestorePoint& point = *response.mutable_restore_point();
     point.set_name(name);

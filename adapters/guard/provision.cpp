@@ -20,6 +20,12 @@ std::unique_ptr<SqlResource> log_in(const xa::ResourceConfig& account) {
   return database;
 }
 
+std::vector<std::string> trials_of(const xa::WorkTable& table, const SqlResource& worker) {
+  std::vector<std::string> trials = table.trials;
+  trials.push_back(fmt::format("SELECT 1 FROM {} WHERE 1 = 0", worker.identity_table()));
+  return trials;
+}
+
 void require_admitted(SqlResource& database, const xa::Warrant& warrant) {
   const std::optional<xa::Identity> identity = database.identity(warrant.log);
   if (identity && identity->database == warrant.database) return;
@@ -37,12 +43,19 @@ std::vector<std::string> rights_beside_tables(const xa::ResourceInfo& resource) 
   return rights;
 }
 
+std::string table_trouble(const xa::ResourceConfig& account, const xa::WorkTable& table) try {
+  const std::unique_ptr<SqlResource> worker = log_in(account);
+  const std::optional<DatabaseError> error = worker->first_error(trials_of(table, *worker));
+  return error ? xa::describe(*error) : "";
+} catch (const xa::ResourceError& error) {
+  return error.what();
+}
+
 std::string provide_table(const xa::WorkLogin& login, const xa::Warrant& warrant,
                           const xa::WorkTable& table, bool may_create,
                           const std::stop_token& stop) try {
   const std::unique_ptr<SqlResource> worker = log_in(login.worker);
-  std::vector<std::string> trials = table.trials;
-  trials.push_back(fmt::format("SELECT 1 FROM {} WHERE 1 = 0", worker->identity_table()));
+  const std::vector<std::string> trials = trials_of(table, *worker);
   if (!worker->first_error(trials)) return {};
   if (stop.stop_requested()) return "tmd is stopping";
 

@@ -12,6 +12,9 @@ namespace tmd::adapters {
 // What the working account needs for any work, as each stands between GRANT and TO.
 std::vector<std::string> rights_beside_tables(const xa::ResourceInfo& resource);
 
+// Why the account cannot use the table, or nothing. It blocks, and changes nothing.
+std::string table_trouble(const xa::ResourceConfig& account, const xa::WorkTable& table);
+
 // Sees to it that the working account can use the table, as far as the daemon's own account may
 // create and grant. Returns why it cannot, with the SQL that mends it, or nothing. It blocks, on
 // connections of its own.

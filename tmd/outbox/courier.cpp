@@ -22,10 +22,12 @@ constexpr std::chrono::seconds kBetweenComplaints{10};
 
 }  // namespace
 
-Courier::Courier(Route route, const Permit& source, const Permit* inbox, Say say)
+Courier::Courier(Route route, const Permit& source, const Permit* inbox, const Brake& brake,
+                 Say say)
     : route_(std::move(route)),
       source_(source),
       inbox_(inbox),
+      brake_(brake),
       say_(std::move(say)),
       thread_([this](const std::stop_token& stop) { work(stop); }) {}
 
@@ -85,6 +87,7 @@ void Courier::relay(Destination& destination, const std::stop_token& stop) {
   const std::unique_ptr<Source> source = claim_source(link.open(), warrant.log, route_.topic);
   Relay relay(route_.rules, destination.manner(), *source, *this);
   while (!stop.stop_requested() && source_.warrant() == warrant && !begin_anew_.exchange(false)) {
+    wait_for_brake(stop);
     if (std::vector<Parcel> parcels = relay.take(); !parcels.empty()) {
       on_their_way_ += parcels.size();
       destination.send(std::move(parcels));
@@ -99,6 +102,7 @@ void Courier::relay(Destination& destination, const std::stop_token& stop) {
   while (on_their_way_ > 0 && !stop.stop_requested()) {
     for (const Outcome& outcome : collect(destination, kLongestWait)) relay.settle(outcome);
   }
+  wait_for_brake(stop);
   relay.write();
 }
 
@@ -106,6 +110,11 @@ std::vector<Outcome> Courier::collect(Destination& destination, xa::Duration wai
   std::vector<Outcome> outcomes = destination.collect(wait);
   on_their_way_ -= outcomes.size();
   return outcomes;
+}
+
+// What follows it sends only what was read before, and deletes only what had arrived before.
+void Courier::wait_for_brake(const std::stop_token& stop) const {
+  while (brake_ > 0 && !stop.stop_requested()) std::this_thread::sleep_for(xa::Duration{1});
 }
 
 void Courier::report(const std::string& trouble) {

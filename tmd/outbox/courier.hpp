@@ -20,11 +20,16 @@ namespace tmd::outbox {
 // From any thread.
 using Say = std::function<void(xa::Severity, const std::string&)>;
 
+// While it is above 0, no courier starts to send or to delete. So whatever moments the databases
+// mark meanwhile, no message has left its outbox and not arrived, or arrived and not been
+// published.
+using Brake = std::atomic<int>;
+
 // Its public calls are for any thread.
 class Courier final : private Relay::Observer {
  public:
   // `inbox` is null unless the route leads to one.
-  Courier(Route route, const Permit& source, const Permit* inbox, Say say);
+  Courier(Route route, const Permit& source, const Permit* inbox, const Brake& brake, Say say);
 
   void ask_to_stop() { thread_.request_stop(); }
   void look_at_parked() { look_at_parked_ = true; }
@@ -46,11 +51,13 @@ class Courier final : private Relay::Observer {
   void work(const std::stop_token& stop);
   void relay(Destination& destination, const std::stop_token& stop);
   std::vector<Outcome> collect(Destination& destination, xa::Duration wait);
+  void wait_for_brake(const std::stop_token& stop) const;
   void report(const std::string& trouble);
 
   const Route route_;
   const Permit& source_;
   const Permit* inbox_;
+  const Brake& brake_;
   Say say_;
 
   std::size_t on_their_way_ = 0;

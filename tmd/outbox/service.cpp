@@ -58,7 +58,7 @@ Service::Service(const Surroundings& surroundings, std::vector<Route> routes,
   for (const Route& route : routes_) {
     const auto* inbox = std::get_if<InboxTarget>(&route.to);
     couriers_.try_emplace(route.name, route, permit_on(route.from),
-                          inbox ? &permit_on(inbox->resource) : nullptr, surroundings.say);
+                          inbox ? &permit_on(inbox->resource) : nullptr, brake_, surroundings.say);
   }
 }
 

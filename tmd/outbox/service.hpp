@@ -34,6 +34,10 @@ class Service {
   // Takes on new passwords.
   void adopt(const xa::WorkLogins& logins);
 
+  // Around the making of a restore point.
+  void hold() { ++brake_; }
+  void release() { --brake_; }
+
   void poll(xa::Time now);
   xa::Time alarm() const;
 
@@ -59,6 +63,7 @@ class Service {
   std::string trouble_of(const Route& route) const;
 
   const std::vector<Route> routes_;
+  Brake brake_ = 0;
   std::list<Inquiry> inquiries_;
   std::map<std::string, Depot> depots_;
   std::map<std::string, Courier> couriers_;  // they use the depots' permits, so they go first

@@ -1,4 +1,5 @@
 // A route from each database into the other one's tmd_inbox.
+#include <atomic>
 #include <csignal>
 #include <sstream>
 
@@ -6,6 +7,7 @@
 
 #include "tests/database/outbox/outbox.hpp"
 #include "tests/support/proxy.hpp"
+#include "workflows/outbox/route.hpp"
 
 namespace tmd::test {
 namespace {
@@ -318,6 +320,22 @@ TEST_F(Routes, AnyErrorOfOneMessageParksItAndOneOfTheTableParksNone) {
   EXPECT_TRUE(inbox_becomes(bank.orders, {"a", "b"}));
 }
 
+TEST_F(Routes, NoMessageMovesWhileARestorePointIsMade) {
+  Proxy network(postgres.port());
+  daemon.options.resources[0].url = bank.orders.via(network.port()).url();
+  start("orders", "resource:stock");
+  std::atomic<std::int64_t> arrived_meanwhile = -1;
+  network.before("pg_create_restore_point", [&] {
+    publish(*connect(bank.orders), "k", "later");
+    std::this_thread::sleep_for(10 * outbox::Rules().poll);
+    arrived_meanwhile = rows_in(bank.stock, "tmd_inbox");
+    return Proxy::Verdict::Forward;
+  });
+  daemon.tmctl({"restore-point", "now", "--resource", "orders"});  // too slow to count, perhaps
+  EXPECT_EQ(arrived_meanwhile, 0);
+  EXPECT_TRUE(inbox_becomes(bank.stock, {"later"}));
+}
+
 TEST_F(Routes, TextThatHasNoFormInUtf8FailsThePublisher) {
   const Address western = postgres.address("western");
   postgres.exec("CREATE DATABASE western ENCODING 'WIN1252' TEMPLATE template0");
@@ -376,6 +394,11 @@ TEST_F(Routes, WhatSetupPrintsIsEnoughAndCanBeUndone) {
   connect(bank.orders)->exec("REVOKE DELETE ON tmd_outbox FROM keeper" + suffix);
   daemon.restart();
   EXPECT_TRUE(eventually_shows(daemon, {"outbox", "status"}, "Have a DBA run: .*GRANT"));
+  for (const Texts& doctor : {Texts{"doctor"}, {"doctor", "--config", daemon.config_file()}}) {
+    EXPECT_THAT(daemon.tmctl(doctor).out,
+                testing::AllOf(ContainsRegex("warning +tmd_outbox +permission denied"),
+                               ContainsRegex("ok +tmd_inbox")));
+  }
 
   daemon.stop();
   run_setup({"--remove"});
