@@ -82,8 +82,7 @@ void await_change(const test::Address& database, std::int64_t change,
 }  // namespace
 
 void sagas(const Rules& rules) {
-  const std::vector<Contest> contests{
-      {"1 client", Figure::PerSecond, 1}, kThroughput, {"80 clients", Figure::PerSecond, 80}};
+  const std::vector<Contest> contests{{"1 client", Figure::PerSecond, 1}, kThroughput};
   tournament(rules, contests, [](Arena& arena) {
     return std::vector<Contender>{
         {"Two local transactions", [&] { return directly(arena, false); }, true},

@@ -52,8 +52,6 @@ struct SagaRecord {
 struct SagaMark {
   Time finished;
   std::string name;
-
-  friend auto operator<=>(const SagaMark&, const SagaMark&) = default;
 };
 
 struct SagaChanges {

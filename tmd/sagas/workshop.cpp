@@ -7,14 +7,12 @@
 #include "adapters/guard/provision.hpp"
 #include "adapters/guard/sql.hpp"
 #include "tmd/workflows/connections.hpp"
+#include "workflows/sagas/calls.hpp"
 
 namespace tmd::sagas {
 namespace {
 
 constexpr Duration kLookInterval{1000};
-
-// With its next call at hand, a thread need not sleep and be woken in between.
-constexpr std::size_t kCallsPerConnection = 2;
 
 }  // namespace
 
@@ -34,7 +32,7 @@ Access Workshop::access(Time now) {
   const std::string& name = login_.owner.info.name;
   workflows::Clearance clearance = workflows::clearance(around_.engine, name);
   if (!clearance.obstacle.empty()) return {std::move(clearance.obstacle)};
-  if (clearance.warrant == warrant_) return {"", kCallsPerConnection * login_.connections};
+  if (clearance.warrant == warrant_) return {"", login_.connections};
   if (now >= look_at_) provide_table(clearance.warrant);
   return {gap_.empty() ? fmt::format("tmd is looking at the guard table of \"{}\"", name) : gap_};
 }
@@ -51,8 +49,21 @@ void Workshop::provide_table(const xa::Warrant& warrant) {
     const xa::ResourceInfo& info = login_.owner.info;
     const std::string gap = adapters::provide_table(
         login_, warrant, guard::Sql(info.dialect, info.schema).work_table(), is_new, bench.stop);
-    return [this, warrant, gap](Time now) { take_table(warrant, gap, now); };
+    const GuardRows older =
+        is_new && gap.empty() ? list_guard_rows("", *bench.connection, warrant) : std::nullopt;
+    return [this, warrant, gap, older](Time now) {
+      if (older && !older->empty()) warn_of(older->front());
+      take_table(warrant, gap, now);
+    };
   });
+}
+
+void Workshop::warn_of(const std::string& older_row) const {
+  around_.runtime.say(
+      xa::Severity::Warning,
+      fmt::format("tmd_guard on \"{}\" has rows from before this log used it, such as of the saga "
+                  "{}. If their log was lost, some of those sagas may be half done",
+                  login_.owner.info.name, record_name_in(older_row)));
 }
 
 void Workshop::take_table(const xa::Warrant& warrant, const std::string& gap, Time now) {

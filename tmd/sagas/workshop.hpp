@@ -44,6 +44,7 @@ class Workshop {
   };
 
   void provide_table(const xa::Warrant& warrant);
+  void warn_of(const std::string& older_row) const;
   void take_table(const xa::Warrant& warrant, const std::string& gap, Time now);
 
   Surroundings around_;

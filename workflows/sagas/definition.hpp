@@ -4,12 +4,12 @@
 // resource or service, and gets the way there from the config of the day.
 #pragma once
 
-#include <compare>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "adapters/guard/rules.hpp"
@@ -55,7 +55,10 @@ struct Place {
   bool http = false;  // a service, or else a resource
   std::string name;
 
-  friend auto operator<=>(const Place&, const Place&) = default;
+  friend bool operator==(const Place&, const Place&) = default;
+  friend bool operator<(const Place& left, const Place& right) {
+    return std::tie(left.http, left.name) < std::tie(right.http, right.name);
+  }
 };
 
 struct Step {

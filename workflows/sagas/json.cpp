@@ -133,6 +133,9 @@ Json Json::parse(std::string_view text, std::size_t most_depth) {
   return std::move(builder.whole);
 }
 
+Json Json::object() { return {Kind::Object}; }
+Json Json::string(std::string text) { return {Kind::String, std::move(text)}; }
+
 Json Json::number(std::string digits) {
   return {nlohmann::json::accept(digits) ? Kind::Number : Kind::String, std::move(digits)};
 }

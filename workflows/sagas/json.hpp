@@ -24,8 +24,8 @@ struct Json {
   // Throws xa::Problem, also for a name that stands twice in one object.
   static Json parse(std::string_view text, std::size_t most_depth = kMaxDepth);
 
-  static Json object() { return {Kind::Object}; }
-  static Json string(std::string text) { return {Kind::String, std::move(text)}; }
+  static Json object();
+  static Json string(std::string text);
 
   // A string, if JSON would not write a number so.
   static Json number(std::string digits);

@@ -31,7 +31,8 @@ TEST_F(SagaLog, ForgetsAnEndedSagaWithItsGuardRowsAndKeepsTheOthers) {
     const Bank own(postgres, mysql);
     create_calls(own);
     daemon.options = own.daemon_options();
-    serve("saga_retention_seconds = 1\n" + where + "[sagas.s]\nattempts = 1\n" + kTwoSteps);
+    serve(
+        fmt::format("saga_retention_seconds = 1\n{}[sagas.s]\nattempts = 1\n{}", where, kTwoSteps));
     ASSERT_EQ(run("s", "ended").state, State::Completed);
     connect(own.stock)->exec("DROP TABLE calls");
     ASSERT_EQ(run("s", "parked").state, State::Parked);
@@ -86,6 +87,16 @@ TEST_F(SagaLog, ARestoredLogRepeatsNothingAndNamesTheSagasThatItHasLost) {
   EXPECT_EQ(await("s", "known").state, State::Compensated);
   EXPECT_EQ(run("s", "lost").state, State::Completed);
   EXPECT_THAT(calls_made(bank), ElementsAre("b.action"));
+}
+
+TEST_F(SagaLog, ANewLogTellsOfTheGuardRowsThatItFinds) {
+  serve(kTwoSteps);
+  ASSERT_EQ(run("s", "old").state, State::Completed);
+  daemon.stop();
+  std::filesystem::remove_all(daemon.data_dir());
+  daemon.start();
+  EXPECT_EQ(run("s", "new").state, State::Completed);
+  EXPECT_THAT(daemon.log(), HasSubstr("before this log used it, such as of the saga s/old"));
 }
 
 TEST_F(SagaLog, MovesToEtcdAndBackWithItsSagas) {

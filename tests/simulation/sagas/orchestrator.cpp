@@ -42,8 +42,9 @@ void Orchestrator::find(std::vector<std::string> names, Read read) {
 
 void Orchestrator::read_finished(xa::SagaMark after, Time before, std::size_t limit, Read read) {
   const auto within = [after = std::move(after), before](const xa::SagaRecord& record) {
-    const xa::SagaMark mark{record.finished.value_or(xa::kNever), record.name};
-    return after < mark && mark.finished < before;
+    const Time finished = record.finished.value_or(xa::kNever);
+    return std::tie(after.finished, after.name) < std::tie(finished, record.name) &&
+           finished < before;
   };
   read_disk_where(within, std::min<std::size_t>(limit, 2), std::move(read));
 }
