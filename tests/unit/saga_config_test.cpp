@@ -59,7 +59,7 @@ TEST_F(SagaConfig, RefusesWhatCouldNotBeCarriedOut) {
            {"[sagas.'a/b']", "invalid name"},
            {sql("a") + sql("b"), "steps[1].compensation: is missing"},
            {sql("a", pivot) + sql("b", undo), "would never run"},
-           {sql("a", pivot + '\n' + undo), "would never run"},
+           {sql("a", fmt::format("{}\n{}", pivot, undo)), "would never run"},
            {sql("a", pivot) + sql("b", pivot), "an earlier step is the pivot"},
            {sql("a", undo) + sql("a"), "an earlier step has it"},
            {sql("a-b"), "digits and underscores"},
