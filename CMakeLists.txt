@@ -135,7 +135,7 @@ tmd_program(tmd-switch adapters/xopen/main.cpp)
 target_link_libraries(tmd-switch PRIVATE tmd::xopen)
 
 # What sagas and the outbox share, and the connections that they work on.
-tmd_library(work adapters/*/work.cpp)
+tmd_library(work adapters/*/work.cpp adapters/mysql/parameters.cpp)
 target_link_libraries(tmd_work PUBLIC tmd::xa
   PRIVATE tmd::sql_resource tmd::postgres tmd::mysql tmd::mysql_url)
 

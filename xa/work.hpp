@@ -62,6 +62,7 @@ struct WorkStatement {
   std::vector<SqlValue> parameters;
   bool recurs = true;  // this very text will come again, so the connection keeps it prepared
   std::uint64_t most_rows = UINT64_MAX;  // further ones are only counted
+  bool operators_own = false;  // from the config, with values of whatever type a caller chose
 };
 
 struct WorkAnswer {

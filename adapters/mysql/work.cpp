@@ -11,6 +11,7 @@
 #include "adapters/mysql/connect.hpp"
 #include "adapters/mysql/connector_c.hpp"
 #include "adapters/mysql/error_codes.hpp"
+#include "adapters/mysql/parameters.hpp"
 #include "adapters/mysql/sql.hpp"
 
 namespace tmd::mysql {
@@ -177,7 +178,11 @@ class MysqlWork final : public adapters::SqlWork {
 
     skip_replies(true);
     for (std::size_t i = 0; i < batch.size() && !exchanged.lost; ++i) {
-      if (send(statements[i], batch[i]->parameters)) continue;
+      const xa::WorkStatement& statement = *batch[i];
+      const bool sent = statement.operators_own
+                            ? send(statements[i], parameters_as_meant(statement))
+                            : send(statements[i], statement.parameters);
+      if (sent) continue;
       exchanged = {.error = error_on(statements[i]), .lost = true};
     }
     skip_replies(false);

@@ -93,8 +93,8 @@ class SqlCall {
     statements.reserve(1 + queries.size());
     statements.push_back(std::move(on_guard));
     for (const Query& query : queries) {
-      xa::WorkStatement& statement =
-          statements.emplace_back(xa::WorkStatement{.sql = query.sql, .most_rows = 1});
+      xa::WorkStatement& statement = statements.emplace_back(
+          xa::WorkStatement{.sql = query.sql, .most_rows = 1, .operators_own = true});
       for (const Reference& name : query.parameters) {
         statement.parameters.push_back(to_sql(values_.get(name)));
       }

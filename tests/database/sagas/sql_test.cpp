@@ -124,6 +124,28 @@ action = """INSERT INTO things VALUES (:steps.first.whole + 0, :steps.first.part
   EXPECT_EQ(connect(bank.stock)->scalar(rest), R"({"a":2})");
 }
 
+TEST_F(SqlSaga, TheTypeThatACallerChoosesReachesNoOtherRowsAndLosesNoDigit) {
+  const auto stock = connect(bank.stock);
+  stock->exec("CREATE TABLE tabs (name VARCHAR(8), owed DECIMAL(20, 2), id BIGINT)");
+  stock->exec(
+      "INSERT INTO tabs VALUES ('B-77', 0, 1), ('00', 0, 1), ('0', 0, 9007199254740992), "
+      "('0', 1234567890123456.71, 9007199254740993)");
+  serve(R"toml(
+[[sagas.add.steps]]
+name = "only"
+resource = "stock"
+action = [
+  { sql = "SELECT 1 FROM tabs WHERE name = :name", rows = 2 },
+  { sql = "UPDATE tabs SET owed = owed + :amount WHERE id IN (:id)", rows = 1 }]
+)toml");
+  for (const std::string name : {"0", "false"}) {
+    const Saga saga =
+        run("add", name, R"({"amount": "0.01", "id": 9007199254740993, "name": )" + name + '}');
+    EXPECT_EQ(saga.state, State::Completed) << saga.reason;
+  }
+  EXPECT_EQ(stock->scalar("SELECT owed FROM tabs WHERE owed > 0"), "1234567890123456.73");
+}
+
 TEST_F(SqlSaga, ConfirmsEachStepOnlyIfAllActionsSucceed) {
   const std::vector<std::string> all{"action", "compensation", "confirm"};
   serve(counted_step("s", "a", "orders", all) + counted_step("s", "b", "stock", all));
