@@ -35,6 +35,7 @@ class MemoryOutbox final : public outbox::Source {
       turn = std::max(turn, row.message.place.turn);
     }
     std::vector<Lane> found;
+    found.reserve(turns.size());
     for (const auto& [name, turn] : turns) found.push_back({name, turn});
     return found;
   }
